@@ -1,0 +1,31 @@
+"""The errors that copulax raises on purpose."""
+
+import difflib
+from collections.abc import Collection
+
+
+class CopulaxError(Exception):
+    """Base class. Its message is written for the user, so the command line prints it alone."""
+
+
+class InputError(CopulaxError, ValueError):
+    """Data, parameters or settings that cannot be used."""
+
+
+class ConvergenceError(CopulaxError, RuntimeError):
+    """A fit that did not reach an optimum."""
+
+
+def suggest(name: object, choices: Collection[object]) -> str:
+    """A sentence that offers the choice nearest to `name`, or else lists the choices."""
+    spelled = [str(choice) for choice in choices]
+    nearest = difflib.get_close_matches(str(name).lower(), spelled, n=1)
+    if nearest:
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(spelled[:20])}{', ...' if len(spelled) > 20 else '.'}"
+
+
+def check_choice(what: str, name: object, choices: Collection[object]) -> None:
+    """Raise unless `name` is one of `choices`."""
+    if name not in list(choices):
+        raise InputError(f"Unknown {what} {name!r}. {suggest(name, choices)}")

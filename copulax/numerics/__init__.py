@@ -1,0 +1,1 @@
+"""Special functions, roots, quadrature, the optimiser and the precision rule."""

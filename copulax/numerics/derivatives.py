@@ -1,0 +1,79 @@
+"""Derivatives: in forward mode for elementwise functions, and by differences."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.custom_derivatives import SymbolicZero
+
+
+def slope(function: Callable[..., Any], index: int = 0) -> Callable[..., Any]:
+    """The derivative of an elementwise function in one of its arguments."""
+
+    def derivative(*args: Array) -> Any:
+        def along(x: Array) -> Any:
+            return function(*args[:index], x, *args[index + 1 :])
+
+        return jax.jvp(along, (args[index],), (jnp.ones_like(args[index]),))[1]
+
+    return derivative
+
+
+def value_and_slopes(function: Callable[..., Any], args: Sequence[Array]) -> tuple[Any, list[Any]]:
+    """An elementwise function's value, and its derivative in each argument, from one trace."""
+    if not args:
+        return function(), []
+
+    def along(direction: Array) -> Any:
+        tangents = tuple(jnp.full_like(x, direction[k]) for k, x in enumerate(args))
+        return jax.jvp(function, tuple(args), tangents)
+
+    value, slopes = jax.vmap(along, out_axes=(None, 0))(jnp.eye(len(args), dtype=args[0].dtype))
+    return value, [jax.tree.map(operator.itemgetter(k), slopes) for k in range(len(args))]
+
+
+def elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Differentiate `function` in forward mode, to every order.
+
+    Reverse mode multiplies the untaken branch of a `where` by zero, so an overflow there gives
+    NaN. Forward mode discards that branch, which lets the function be written without guards.
+    """
+    wrapped = jax.custom_jvp(function)
+
+    @functools.cache
+    def derivative(index: int) -> Callable[..., Array]:
+        return elementwise(slope(function, index))
+
+    def rule(args: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+        terms = [
+            derivative(index)(*args) * tangent
+            for index, tangent in enumerate(tangents)
+            if not isinstance(tangent, SymbolicZero)
+        ]
+        return wrapped(*args), functools.reduce(jnp.add, terms)
+
+    wrapped.defjvp(rule, symbolic_zeros=True)
+    return jax.jit(wrapped)
+
+
+def summed_jacobian(
+    function: Callable[[Array], Array], x: Array, steps: Array
+) -> tuple[Array, Array]:
+    """Terms `function(x)` of shape (p, n), and the Jacobian of their sum by one-sided differences.
+
+    Applied to exact scores, this gives a Hessian for a third of the compile time of a second
+    round of automatic differentiation.
+    """
+
+    def probe(terms: Array, point: Array) -> tuple[Array, Array]:
+        terms = function(point)
+        return terms, terms.sum(axis=1)
+
+    # x comes last, so that its terms remain and `function` is compiled once.
+    moved, shape = x + jnp.diag(steps), jax.eval_shape(function, x).shape
+    terms, sums = jax.lax.scan(probe, jnp.zeros(shape, x.dtype), jnp.concatenate([moved, x[None]]))
+    return terms, (sums[:-1] - sums[-1]).T / (jnp.diag(moved) - x)

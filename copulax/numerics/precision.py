@@ -1,0 +1,66 @@
+"""The precision rule: float64 data never silently become float32."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from copulax.errors import InputError
+
+
+def enable_x64(enabled: bool = True) -> None:
+    """Switch JAX to 64-bit mode. Call it once, before making any array."""
+    jax.config.update("jax_enable_x64", enabled)
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether any leaf is being traced, so that its value cannot be checked."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def as_float(values: Any, name: str = "data") -> Any:
+    """`values` as a float32 or float64 array, left on the host or device where it lies.
+
+    Python scalars and integers take JAX's default precision.
+
+    Raises:
+        InputError: if the values are not numbers, or are float64 while 64-bit mode is off.
+    """
+    default = jnp.result_type(float)
+    if type(values) in (int, float):
+        return np.asarray(values, default)
+    if not isinstance(values, Array):
+        try:
+            values = jnp.asarray(values) if is_traced(values) else np.asarray(values)
+            if values.dtype.kind not in "fiub":
+                values = values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} must be an array of numbers: {error}") from None
+    if values.dtype == np.float64 and default != np.float64:
+        raise InputError(
+            f"{name} is float64, but JAX's 64-bit mode is off. Call copulax.enable_x64() first, "
+            "or pass float32 to work in single precision."
+        )
+    return values if values.dtype in (np.float32, np.float64) else values.astype(default)
+
+
+def epsilon(like: Array) -> float:
+    """The spacing of floats at 1, in the precision of `like`."""
+    return float(jnp.finfo(like.dtype).eps)
+
+
+def tiny(like: Array) -> float:
+    """The smallest normal float in the precision of `like`."""
+    return float(jnp.finfo(like.dtype).tiny)
+
+
+def floor(like: Array) -> float:
+    """A value whose reciprocal can be squared, as second derivatives do: 2e-148 in float64."""
+    return tiny(like) ** 0.48
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """A product at full precision; accelerators round float32 factors by default."""
+    return jnp.matmul(left, right, precision="highest")

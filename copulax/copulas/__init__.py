@@ -1,0 +1,1 @@
+"""Pair copulas: families, rotation, fitting and selection."""

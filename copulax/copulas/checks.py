@@ -1,0 +1,56 @@
+"""Checks on copula data. Traced values pass unchecked, apart from their shape."""
+
+from typing import Any
+
+import numpy as np
+
+from copulax.errors import InputError
+from copulax.numerics.precision import as_float, is_traced
+
+MIN_ROWS = 4
+
+
+def copula_data(u: Any, dimension: int) -> Any:
+    """`u` as a float array of shape (..., dimension) within [0, 1]. NaN marks a gap."""
+    u = as_float(u, "u")
+    if u.ndim == 0 or u.shape[-1] != dimension:
+        raise InputError(f"u must have shape (..., {dimension}), but has shape {u.shape}.")
+    if not is_traced(u) and u.size:
+        values = np.asarray(u)
+        # min and max are the fastest scan, but a gap makes them NaN.
+        if not (values.min() >= 0 and values.max() <= 1):
+            for index in np.argwhere((values < 0) | (values > 1))[:1].tolist():
+                raise InputError(
+                    f"Copula data must lie in [0, 1], but u{index} is {values[tuple(index)]}. "
+                    "Transform each column by its ranks or its fitted CDF first."
+                )
+    return u
+
+
+def weighted_sample(u: Any, weights: Any, dimension: int) -> tuple[np.ndarray, np.ndarray]:
+    """Copula data of shape (n, dimension) to fit to, and a weight for each row."""
+    u = np.asarray(copula_data(u, dimension))
+    if u.ndim != 2:
+        raise InputError(f"u must have shape (n, {dimension}), but has shape {u.shape}.")
+    if weights is None:
+        return u, np.ones(len(u), u.dtype)
+    weights = np.asarray(weights, u.dtype)
+    if weights.shape != (len(u),):
+        raise InputError(f"u has {len(u)} rows, but weights has shape {weights.shape}.")
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        raise InputError(
+            f"Weights must be finite and at least 0, but row {row} has {weights[row]}."
+        )
+    return u, weights
+
+
+def check_columns(u: np.ndarray) -> None:
+    """Raise unless each column has enough values, and more than one, to fit a copula to."""
+    for index, column in enumerate(u.T):
+        values = column[~np.isnan(column)]
+        if len(values) < MIN_ROWS:
+            raise InputError(
+                f"A fit needs at least {MIN_ROWS} usable rows, but column {index} has {len(values)}."
+            )
+        if values.min() == values.max():
+            raise InputError(f"Column {index} of u is constant, so it has no dependence to fit.")

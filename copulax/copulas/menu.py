@@ -1,0 +1,94 @@
+"""Pair copulas as data: an index into a fixed menu of families, a rotation and padded parameters.
+
+Code that loops over many copulas then compiles each family once, behind a `switch`. Do not `vmap`
+over the index: that evaluates every family.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from copulax.copulas.families import FAMILIES, get_family
+from copulax.copulas.family import Family
+from copulax.copulas.pair import PairCopula
+from copulax.copulas.rotation import Rotated, tau_sign
+from copulax.errors import InputError
+
+
+class Coded(NamedTuple):
+    """A pair copula, or a stack of them, in terms of a `Menu`."""
+
+    family: Any
+    rotation: Any
+    params: Any
+
+
+@dataclass(frozen=True)
+class Menu:
+    """A set of families in their listed order. It is static under `jit`."""
+
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, names: Iterable[str] | None = None) -> "Menu":
+        """The menu of these families, or of all."""
+        names = FAMILIES if names is None else [names] if isinstance(names, str) else names
+        wanted = {get_family(name).name for name in names}
+        if not wanted:
+            raise InputError("Name at least one family.")
+        return cls(tuple(name for name in FAMILIES if name in wanted))
+
+    @property
+    def families(self) -> list[Family]:
+        return [FAMILIES[name] for name in self.names]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of parameters of each family."""
+        return np.array([len(family.parameters) for family in self.families])
+
+    @property
+    def width(self) -> int:
+        """The padded number of parameters."""
+        return max(1, int(self.counts.max()))
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """Fitting bounds of shape (2, families, width). Padding is held at 0."""
+        table = np.zeros((2, len(self.names), self.width))
+        for index, family in enumerate(self.families):
+            for slot, parameter in enumerate(family.parameters):
+                table[:, index, slot] = parameter.bounds
+        return table
+
+    def decode(self, copula: Coded) -> PairCopula:
+        """A concrete coded copula as an object."""
+        params = tuple(jnp.asarray(copula.params[k]) for k in range(self.counts[copula.family]))
+        return PairCopula(self.names[copula.family], params, int(copula.rotation))
+
+    def switch(self, copula: Coded, function: Callable[[Rotated], Any]) -> Any:
+        """Apply `function` to one coded copula."""
+
+        def branch(family: Family) -> Callable[[], Array]:
+            slots = range(len(family.parameters))
+            return lambda: function(
+                Rotated(family, tuple(copula.params[k] for k in slots), copula.rotation)
+            )
+
+        return jax.lax.switch(copula.family, [branch(family) for family in self.families])
+
+    def start(self, copula: Coded, tau: Array, attempt: Array | int = 0) -> Array:
+        """Rough padded parameters, within the bounds, for data whose Kendall's tau is `tau`."""
+
+        def rough(rotated: Rotated) -> Array:
+            starts = rotated.family.starts(tau * tau_sign(copula.rotation))
+            padded = [[*start, *[0.0] * (self.width - len(start))] for start in starts]
+            return jnp.array(padded, tau.dtype)[attempt]
+
+        lower, upper = jnp.asarray(self.bounds, tau.dtype)[:, copula.family]
+        return jnp.clip(self.switch(copula, rough), lower, upper)

@@ -1,0 +1,231 @@
+"""A pair copula: the object that users hold."""
+
+import functools
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from copulax.copulas.checks import copula_data
+from copulax.copulas.families import FAMILIES, get_family
+from copulax.copulas.family import Family, Params
+from copulax.copulas.rotation import Rotated, check_rotation, tau_sign
+from copulax.errors import InputError
+from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.unit import inside, interior
+
+
+class TailDependence(NamedTuple):
+    """The coefficients at the corners (0, 0) and (1, 1)."""
+
+    lower: Array
+    upper: Array
+
+
+class PairCopula(eqx.Module):
+    """A bivariate copula, made by `pair`.
+
+    Methods take points `u` of shape (..., 2), broadcast them against the parameters, and compute
+    in the precision of `u`. A NaN in a point gives NaN. The density at a coordinate of exactly
+    0 or 1 is taken one rounding unit inside the square.
+    """
+
+    family: str = eqx.field(static=True)
+    params: Params
+    rotation: int = eqx.field(static=True)
+
+    def log_prob(self, u: Any) -> Array:
+        """The log density."""
+        return self._at("log_prob", u)
+
+    def cdf(self, u: Any) -> Array:
+        """P(U1 ≤ u1, U2 ≤ u2)."""
+        return self._at("cdf", u)
+
+    def hfunc1(self, u: Any) -> Array:
+        """P(U2 ≤ u2 | U1 = u1)."""
+        return self._at("hfunc1", u)
+
+    def hfunc2(self, u: Any) -> Array:
+        """P(U1 ≤ u1 | U2 = u2)."""
+        return self._at("hfunc2", u)
+
+    def hinv1(self, u: Any) -> Array:
+        """At (u1, q), the u2 with hfunc1(u1, u2) = q."""
+        return self._at("hinv1", u)
+
+    def hinv2(self, u: Any) -> Array:
+        """At (q, u2), the u1 with hfunc2(u1, u2) = q."""
+        return self._at("hinv2", u)
+
+    def sample(self, key: Array, shape: int | tuple[int, ...] = ()) -> Array:
+        """Draws of shape (*shape, *batch_shape, 2), strictly inside the square."""
+        return _sample(self, key, sample_shape(shape) + self.batch_shape)
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The shape to which the parameters broadcast."""
+        return np.broadcast_shapes(*(value.shape for value in self.params))
+
+    @property
+    def tau(self) -> Array:
+        """Kendall's tau."""
+        return _tau(self)
+
+    @property
+    def corner_dependence(self) -> Array:
+        """Tail dependence at all four corners: entry [..., i, j] belongs to the corner (i, j)."""
+        lower, upper, across = FAMILIES[self.family].tail_dependence(self.params)
+        corners = [jnp.broadcast_to(c, self.batch_shape) for c in (lower, across, across, upper)]
+        square = jnp.stack(corners, axis=-1).reshape(*self.batch_shape, 2, 2)
+        return jnp.rot90(square, self.rotation // 90, axes=(-2, -1))
+
+    @property
+    def tail_dependence(self) -> TailDependence:
+        """The lower and upper tail dependence coefficients."""
+        corners = self.corner_dependence
+        return TailDependence(corners[..., 0, 0], corners[..., 1, 1])
+
+    def __repr__(self) -> str:
+        shown = tuple(
+            float(f"{value:.6g}")
+            if isinstance(value, np.ndarray | Array) and not (value.ndim or is_traced(value))
+            else value
+            for value in self.params
+        )
+        return f"pair({self.family!r}, {shown}, rotation={self.rotation})"
+
+    def _at(self, method: str, u: Any) -> Array:
+        u = copula_data(u, 2)
+        try:
+            np.broadcast_shapes(u.shape[:-1], self.batch_shape)
+        except ValueError:
+            raise InputError(
+                f"Parameters of shape {self.batch_shape} do not broadcast against {u.shape[:-1]} points."
+            ) from None
+        return _apply(method, self.family, self.rotation, self.params, u)
+
+
+def sample_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
+    """A count or a shape, as a shape."""
+    return tuple(np.atleast_1d(np.asarray(shape, int)).tolist())
+
+
+def _with_slope_of(value: Array, smooth: Array) -> Array:
+    """`value`, with the derivatives of `smooth`, which differs from it by rounding at most."""
+    return jax.lax.stop_gradient(value) + (smooth - jax.lax.stop_gradient(smooth))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _apply(method: str, family: str, rotation: int, params: Params, u: Array) -> Array:
+    params = tuple(value.astype(u.dtype) for value in params)
+    copula = Rotated(FAMILIES[family], params, rotation)
+    u1, u2 = u[..., 0], u[..., 1]
+    first, second = interior(u1), interior(u2)
+
+    def exact_at_ends(level: Array, value: Array) -> Array:
+        return jnp.where((level == 0) | (level == 1), level, value)
+
+    match method:
+        case "log_prob":
+            result = copula.evaluate(first, second).log_prob
+        case "hfunc1":
+            result = exact_at_ends(u2, copula.evaluate(first, second).hfunc1.p)
+        case "hfunc2":
+            result = exact_at_ends(u1, copula.evaluate(first, second).hfunc2.p)
+        case "hinv1":
+            result = exact_at_ends(u2, copula.inverse(first, second).p)
+        case "hinv2":
+            result = exact_at_ends(u1, copula.inverse(second, first, given_second=True).p)
+        case _:
+            mass, most = copula.cdf(first, second), jnp.minimum(u1, u2)
+            least = jnp.maximum(most - (1 - jnp.maximum(u1, u2)), 0)
+            result = _with_slope_of(jnp.clip(mass, least, most), mass)
+    # Under jit nothing can raise, so what an eager call would refuse becomes NaN.
+    valid = (u1 >= 0) & (u1 <= 1) & (u2 >= 0) & (u2 <= 1)
+    for parameter, value in zip(copula.family.parameters, params, strict=True):
+        valid &= parameter.allows(value)
+    return jnp.where(valid, result, jnp.nan)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _sample(copula: PairCopula, key: Array, shape: tuple[int, ...]) -> Array:
+    dtype = jnp.result_type(float, *copula.params)
+    params = tuple(value.astype(dtype) for value in copula.params)
+    first, level = (interior(p) for p in jax.random.uniform(key, (2, *shape), dtype))
+    second = Rotated(FAMILIES[copula.family], params, copula.rotation).inverse(first, level)
+    return jnp.stack([first.p, inside(second)], axis=-1)
+
+
+@jax.jit
+def _tau(copula: PairCopula) -> Array:
+    tau = Rotated(FAMILIES[copula.family], copula.params, copula.rotation).tau()
+    return jnp.broadcast_to(tau, copula.batch_shape)
+
+
+def _split(family: Family, params: Any) -> tuple[Any, ...]:
+    """One entry for each of the family's parameters."""
+    count = len(family.parameters)
+    if params is None:
+        params = ()
+    if not isinstance(params, tuple | list):
+        params = as_float(params, "params")
+        lone = params.ndim == 0 or (count == 1 and params.shape != (1,))
+        params = (params,) if lone else tuple(params)
+    if len(params) != count:
+        names = ", ".join(parameter.name for parameter in family.parameters)
+        raise InputError(
+            f"{family.name} takes {count} parameter(s) ({names}), but got {len(params)}. "
+            "Give a tuple with one number or array for each."
+        )
+    return tuple(as_float(value, "params") for value in params)
+
+
+def pair(family: str, params: Any = (), rotation: int = 0) -> PairCopula:
+    """Make a pair copula.
+
+    Args:
+        family: A name such as "clayton" or "bb7".
+        params: A tuple with an entry for each parameter, in vinecopulib's order. Entries may be
+            arrays, which broadcast against the data. A lone parameter needs no tuple.
+        rotation: 0, 90, 180 or 270 degrees.
+    """
+    definition = get_family(family)
+    values = _split(definition, params)
+    for parameter, value in zip(definition.parameters, values, strict=True):
+        if not is_traced(value):
+            value = np.asarray(value)
+            for bad in value[~parameter.allows(value)][:1]:
+                raise InputError(
+                    f"{family}: {parameter.name} must lie in {parameter.domain}, but is {bad}."
+                )
+    return PairCopula(family, tuple(map(jnp.asarray, values)), check_rotation(rotation))
+
+
+def pair_from_tau(family: str, tau: Any, rotation: int = 0) -> PairCopula:
+    """The copula of a one-parameter family whose Kendall's tau, after rotation, is `tau`."""
+    definition = get_family(family)
+    if len(definition.parameters) != 1:
+        raise InputError(
+            f"Tau determines one parameter, but {family} has {len(definition.parameters)}."
+        )
+    unrotated = tau_sign(check_rotation(rotation)) * as_float(tau, "tau")
+    if not is_traced(unrotated):
+        if not np.all(np.abs(unrotated) < 1):
+            raise InputError(f"tau must lie in (-1, 1), but is {tau}.")
+        if len(definition.rotations) > 1 and np.any(unrotated < 0):
+            raise InputError(
+                f"{family} with rotation {rotation} cannot have tau = {tau}. "
+                "Rotations 0 and 180 give positive tau; 90 and 270 give negative tau."
+            )
+    return PairCopula(family, (_from_tau(definition, unrotated),), rotation)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _from_tau(family: Family, tau: Array) -> Array:
+    theta = family.from_tau(tau)
+    # A root search can end a rounding error below the domain's closed end.
+    return _with_slope_of(jnp.maximum(theta, family.parameters[0].ends[0]), theta)

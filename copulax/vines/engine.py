@@ -1,0 +1,170 @@
+"""Vine algorithms as scans over the edge table, so that compile time does not grow with the vine.
+
+Points are logits of shape (d, n), which keeps both tails of every conditional value.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from copulax.copulas.menu import Coded, Menu
+from copulax.copulas.rotation import Rotated
+from copulax.numerics.derivatives import value_and_slopes
+from copulax.numerics.unit import Logit
+from copulax.vines.structure import Structure
+
+
+class EdgeTable(eqx.Module):
+    """A structure with a coded pair copula on each edge."""
+
+    structure: Structure
+    copulas: Coded
+    menu: Menu = eqx.field(static=True)
+
+
+class Sweep(NamedTuple):
+    """Every conditional value, by workspace row, and each edge's log density."""
+
+    workspace: Array
+    log_probs: Array
+
+
+class Scores(NamedTuple):
+    """Each row's log density, and its derivatives in the logits and the padded parameters."""
+
+    log_prob: Array
+    by_logit: Array
+    by_params: Array
+
+
+def edge_outputs(copula: Rotated, first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """The log density and the logits of both h-functions."""
+    log_prob, h1, h2 = copula.evaluate(Logit(first), Logit(second))
+    return log_prob, h1.logit, h2.logit
+
+
+def observed_edges(structure: Structure, observed: Array) -> Array:
+    """For each edge and row, whether every variable of the edge is observed."""
+    return jnp.asarray(structure.members, jnp.float32) @ (~observed).astype(jnp.float32) == 0
+
+
+def empty_workspace(structure: Structure, like: Array) -> Array:
+    return jnp.zeros((structure.dimension + 2 * structure.size, like.shape[1]), like.dtype)
+
+
+def scan_edges(
+    structure: Structure, values: Array, step: Callable[..., Any], per_edge: Any
+) -> tuple[Array, Any]:
+    """Fill the workspace from the variables' `values`, edge by edge.
+
+    `step(first, second, this_edge)` returns the edge's two outputs and anything to collect.
+    """
+
+    def visit(workspace: Array, edge: tuple[Array, Array, Any]) -> tuple[Array, Any]:
+        row, inputs, this_edge = edge
+        outputs, collected = step(workspace[inputs[0]], workspace[inputs[1]], this_edge)
+        return jax.lax.dynamic_update_slice_in_dim(workspace, jnp.stack(outputs), row, 0), collected
+
+    workspace = empty_workspace(structure, values).at[: structure.dimension].set(values)
+    return jax.lax.scan(visit, workspace, (_output_rows(structure), structure.inputs, per_edge))
+
+
+def _output_rows(structure: Structure) -> Array:
+    return structure.dimension + 2 * jnp.arange(structure.size)
+
+
+def _in_precision(table: EdgeTable, like: Array) -> Coded:
+    return table.copulas._replace(params=table.copulas.params.astype(like.dtype))
+
+
+def sweep(table: EdgeTable, logits: Array) -> Sweep:
+    """Evaluate every edge."""
+
+    def step(first: Array, second: Array, copula: Coded) -> tuple[list[Array], Array]:
+        log_prob, *outputs = table.menu.switch(copula, lambda c: edge_outputs(c, first, second))
+        return outputs, log_prob
+
+    return Sweep(*scan_edges(table.structure, logits, step, _in_precision(table, logits)))
+
+
+def scores(table: EdgeTable, logits: Array, included: Array | None = None) -> Scores:
+    """Per-row derivatives: small forward-mode Jacobians at each edge, then one backward sweep.
+
+    Args:
+        table: The vine.
+        logits: The points, with no NaN.
+        included: Which edges count for each row, of shape (edges, n); by default all.
+    """
+    structure, width = table.structure, table.menu.width
+    counted = jnp.ones((structure.size, logits.shape[1]), bool) if included is None else included
+
+    def local(copula: Rotated, first: Array, second: Array) -> tuple[Any, list[Any]]:
+        def outputs(first: Array, second: Array, *params: Array) -> tuple[Array, Array, Array]:
+            return edge_outputs(dataclasses.replace(copula, params=params), first, second)
+
+        values, slopes = value_and_slopes(outputs, (first, second, *copula.params))
+        return values, slopes + [(jnp.zeros_like(first),) * 3] * (2 + width - len(slopes))
+
+    def forward(first: Array, second: Array, copula: Coded) -> tuple[list[Array], Any]:
+        (log_prob, *outputs), slopes = table.menu.switch(copula, lambda c: local(c, first, second))
+        return outputs, (log_prob, slopes)
+
+    def backward(adjoints: Array, edge: tuple[Any, ...]) -> tuple[Array, Array]:
+        row, inputs, slopes, counts = edge
+        of_h1, of_h2 = jax.lax.dynamic_slice_in_dim(adjoints, row, 2)
+        pulled = [jnp.where(counts, s[0] + of_h1 * s[1] + of_h2 * s[2], 0) for s in slopes]
+        return adjoints.at[inputs].add(jnp.stack(pulled[:2])), jnp.stack(pulled[2:])
+
+    _, (log_probs, slopes) = scan_edges(structure, logits, forward, _in_precision(table, logits))
+    edges = (_output_rows(structure), structure.inputs, slopes, counted)
+    adjoints, by_params = jax.lax.scan(
+        backward, empty_workspace(structure, logits), edges, reverse=True
+    )
+    return Scores(
+        jnp.where(counted, log_probs, 0).sum(axis=0), adjoints[: structure.dimension], by_params
+    )
+
+
+def rosenblatt(table: EdgeTable, logits: Array) -> Array:
+    """Each variable's conditional probability given those before it in the order."""
+    return sweep(table, logits).workspace[table.structure.residuals]
+
+
+def inverse_rosenblatt(table: EdgeTable, levels: Array) -> Array:
+    """The points whose Rosenblatt transform is `levels`."""
+    structure, menu = table.structure, table.menu
+
+    def invert(workspace: Array, edge: tuple[Any, ...]) -> tuple[Array, None]:
+        row, inputs, later, copula = edge
+        given, level = workspace[inputs[1 - later]], workspace[row + 1 - later]
+
+        def solve(copula: Rotated) -> Array:
+            return copula.inverse(Logit(given), Logit(level), given_second=later == 0).logit
+
+        def reverse_conditional(copula: Rotated) -> Array:
+            _, h1, h2 = edge_outputs(
+                copula, *jnp.where(later == 0, jnp.stack([found, given]), jnp.stack([given, found]))
+            )
+            return jnp.where(later == 0, h1, h2)
+
+        found = menu.switch(copula, solve)
+        needed = jnp.any(structure.inputs == row + later)
+        reverse = jax.lax.cond(
+            needed, lambda: menu.switch(copula, reverse_conditional), lambda: given
+        )
+        return workspace.at[inputs[later]].set(found).at[row + later].set(reverse), None
+
+    edges = (
+        _output_rows(structure),
+        structure.inputs,
+        structure.later,
+        _in_precision(table, levels),
+    )
+    scheduled = jax.tree.map(lambda column: jnp.asarray(column)[structure.schedule], edges)
+    workspace = empty_workspace(structure, levels).at[structure.residuals].set(levels)
+    return jax.lax.scan(invert, workspace, scheduled)[0][: structure.dimension]

@@ -1,0 +1,1 @@
+"""Vine regression for periodic longitudinal data, by composite likelihood."""

@@ -1,0 +1,40 @@
+"""Variances of sums over rows that are dependent within subjects, within blocks, or both."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from copulax.longitudinal.panel import Panel
+from copulax.numerics.precision import matmul, tiny
+
+CLUSTERS = ("subject", "block", "both")
+_ENOUGH_CLUSTERS = 15
+
+
+def default_cluster(subjects: int, blocks: int) -> str:
+    """Both ways when there are enough of each; otherwise whichever is more numerous."""
+    if min(subjects, blocks) >= _ENOUGH_CLUSTERS:
+        return "both"
+    return "subject" if subjects >= blocks else "block"
+
+
+def _one_way(terms: Array, labels: Array, present: Array) -> Array:
+    totals = jax.ops.segment_sum(terms.T, labels, len(labels))
+    count = jnp.sum(jax.ops.segment_sum(present.astype(terms.dtype), labels, len(labels)) > 0)
+    return matmul(totals.T, totals) * (count / (count - 1)).astype(terms.dtype)
+
+
+def clustered_covariance(terms: Array, panel: Panel, cluster: str) -> Array:
+    """The covariance of the sum of `terms` (size, rows) over rows.
+
+    Two-way clustering adds the one-way matrices and subtracts the rows' own. That need not be
+    positive, so negative eigenvalues are clipped, on a scale that is free of the terms' units.
+    """
+    present = ~jnp.isnan(panel.y).all(axis=1)
+    if cluster != "both":
+        return _one_way(terms, panel.subject if cluster == "subject" else panel.block, present)
+    added = _one_way(terms, panel.subject, present) + _one_way(terms, panel.block, present)
+    scale = jnp.sqrt(jnp.diag(added) + tiny(terms))
+    units = jnp.outer(scale, scale)
+    values, vectors = jnp.linalg.eigh((added - matmul(terms, terms.T)) / units)
+    return matmul(vectors * jnp.maximum(values, 0), vectors.T) * units

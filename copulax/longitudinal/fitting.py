@@ -1,0 +1,173 @@
+"""The one-call estimator for vine regression."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from copulax.copulas.families import get_family
+from copulax.copulas.menu import Menu
+from copulax.copulas.pair import PairCopula
+from copulax.copulas.rotation import check_rotation
+from copulax.errors import InputError, check_choice
+from copulax.longitudinal.clusters import CLUSTERS, default_cluster
+from copulax.longitudinal.composite import METHODS, FirstStage, fit_dependence, fit_margins
+from copulax.longitudinal.evidence import clustered_criterion, edge_evidence
+from copulax.longitudinal.layout import Layout, by_time, time_index
+from copulax.longitudinal.margins import Margins
+from copulax.longitudinal.model import VineRegression
+from copulax.longitudinal.panel import Panel
+from copulax.longitudinal.result import LongitudinalFit
+from copulax.longitudinal.shrinkage import retained_shares, shrink
+from copulax.numerics.optimise import Status, require_convergence
+from copulax.numerics.precision import as_float
+from copulax.vines.selection import information_criterion, select_on_logits
+from copulax.vines.starts import start_from_data
+from copulax.vines.structure import Structure
+from copulax.vines.vine import Vine
+
+CRITERIA = ("clustered", "aic", "bic")
+MAX_PARAMETERS = 2500
+
+ByTime = str | Sequence[str] | Mapping[Any, str]
+Copulas = Mapping[tuple[Any, Any], str | tuple[str, int]]
+
+
+def fit_longitudinal(
+    frame: pd.DataFrame,
+    formula: ByTime,
+    *,
+    subject: str | None = None,
+    block: str | None = None,
+    time: str,
+    link: ByTime = "identity",
+    errors: ByTime = "normal",
+    method: str = "simultaneous",
+    families: Iterable[str] | None = None,
+    criterion: str = "clustered",
+    copulas: Copulas | None = None,
+    trees: int | None = None,
+    shrinkage: bool | None = None,
+    cluster: str | None = None,
+    standard_errors: bool = True,
+    dtype: Any = "float64",
+    strict: bool = True,
+) -> LongitudinalFit:
+    """Fit a regression for each time, with errors that follow a C-vine within each block.
+
+    `formula`, `link` and `errors` each take one value for all times, a list in time order, or a
+    mapping from times.
+
+    Args:
+        frame: A row for each subject, block and time. Rows may be absent, and responses NaN.
+        formula: Such as "temperature ~ latitude + year".
+        subject: The column that names the subject; None for a single subject.
+        block: The column that names the block, such as the year; None for one block a subject.
+        time: The column that gives the place within a block, such as the month.
+        link: "identity", "log" or "logit".
+        errors: "normal" or "student".
+        method: "simultaneous" or "two-stage" composite likelihood.
+        families: The candidates for each edge; by default all.
+        criterion: "clustered" selects on the effective sample size. "aic", the thesis's method,
+            and "bic" count every block of every subject as independent.
+        copulas: In place of selection, a family or (family, rotation) for each (earlier, later)
+            pair of times. Pairs left out are independence.
+        trees: Truncate the vine after this many trees; 0 means no dependence.
+        shrinkage: Whether predictions use a vine shrunk towards independence. By default they do
+            under the "clustered" criterion.
+        cluster: Allow for dependence within each "subject", each "block" or "both". By default
+            both when there are 15 of each, and otherwise whichever is more numerous.
+        standard_errors: False skips them.
+        dtype: "float64", or "float32" for single precision.
+        strict: Raise if the search does not converge. Otherwise see `fit.converged`.
+    """
+    check_choice("method", method, METHODS)
+    check_choice("criterion", criterion, CRITERIA)
+    check_choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
+    menu, dtype = Menu.of(families), as_float(np.zeros((), dtype), "dtype").dtype
+    layout, cells = Layout.learn(frame, formula, subject, block, time)
+    panel = cells.panel(dtype)
+    cluster, clusters = _resolve_cluster(panel, cluster)
+    margins = Margins.of(
+        np.zeros(panel.x.shape[1:], dtype),
+        link=by_time("link", link, layout.times, "identity"),
+        errors=by_time("error law", errors, layout.times, "normal"),
+        widths=[len(design.columns) for design in layout.designs],
+    )
+    structure = Structure.cvine(len(layout.times), trees)
+    size = margins.used.sum() + (structure.size if copulas is None else len(copulas))
+    if size > MAX_PARAMETERS:
+        raise InputError(
+            f"The model has {size} parameters, over the limit of {MAX_PARAMETERS}. Lower `trees`."
+        )
+
+    first = fit_margins(margins, panel)
+    if strict:
+        require_convergence(
+            first.status, "The marginal fit", "Check that the link suits the response's range."
+        )
+    if copulas is None:
+        vine = _select(first, structure, menu, criterion, cluster)
+    else:
+        vine = start_from_data(_given_vine(copulas, structure, layout.times), first.logits)
+    fit = jax.device_get(fit_dependence(first, vine, method, cluster if standard_errors else None))
+    if strict:
+        remedy = "Try method='two-stage', fewer families or trees, or strict=False."
+        require_convergence(fit.status, f"The {method} fit", remedy)
+
+    model = VineRegression(margins, vine).with_params(fit.params)
+    if len(vine.slots.edge) and (criterion == "clustered" if shrinkage is None else shrinkage):
+        evidence = edge_evidence(vine, first.logits, panel, cluster)
+        model = VineRegression(model.margins, shrink(model.vine, retained_shares(vine, evidence)))
+    return LongitudinalFit(
+        model=model,
+        params=fit.params,
+        covariance=fit.covariance,
+        fixed=fit.fixed,
+        log_likelihood=float(fit.log_likelihood),
+        converged=bool(fit.status == Status.CONVERGED),
+        method=method,
+        cluster=cluster,
+        clusters=clusters,
+        layout=layout,
+        training=cells,
+    )
+
+
+def _resolve_cluster(panel: Panel, cluster: str | None) -> tuple[str, int]:
+    subjects, blocks = int(panel.subject.max()) + 1, int(panel.block.max()) + 1
+    cluster = cluster or default_cluster(subjects, blocks)
+    check_choice("cluster", cluster, CLUSTERS)
+    count = {"subject": subjects, "block": blocks, "both": min(subjects, blocks)}[cluster]
+    if count < 2:
+        raise InputError(
+            f"Cannot cluster by {cluster} with {subjects} subject(s) and {blocks} block(s)."
+        )
+    return cluster, count
+
+
+def _select(
+    first: FirstStage, structure: Structure, menu: Menu, criterion: str, cluster: str
+) -> Vine:
+    clustered = criterion == "clustered"
+    score = (
+        clustered_criterion(first.panel, cluster) if clustered else information_criterion(criterion)
+    )
+    logits = np.asarray(first.logits)
+    return select_on_logits(logits, np.ones_like(logits[0]), structure, menu, score)
+
+
+def _given_vine(copulas: Copulas, structure: Structure, times: pd.Index) -> Vine:
+    pairs = {(int(a), int(b)): PairCopula("independence", (), 0) for a, b in structure.variables}
+    for labels, choice in copulas.items():
+        edge: Any = tuple(time_index("copulas argument", label, times) for label in labels)
+        if edge not in pairs:
+            raise InputError(
+                f"{labels} is not an edge: name the earlier time first, within `trees`."
+            )
+        name, rotation = (choice, 0) if isinstance(choice, str) else choice
+        unset: Any = tuple(np.zeros(len(get_family(name).parameters), np.float32))
+        pairs[edge] = PairCopula(name, unset, check_rotation(rotation))
+    return Vine.from_pairs(structure, list(pairs.values()))

@@ -1,0 +1,67 @@
+"""The vine regression model of one block, and its composite likelihood."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from copulax.longitudinal.margins import Margins
+from copulax.longitudinal.panel import Panel
+from copulax.vines import engine
+from copulax.vines.vine import Vine
+
+
+class BlockScores(NamedTuple):
+    """Each row's log-likelihood and its scores (parameters, rows).
+
+    `two_stage` leaves the copula out of the margins' scores, as the two-stage estimator does.
+    """
+
+    log_likelihood: Array
+    simultaneous: Array
+    two_stage: Array
+
+
+class VineRegression(eqx.Module):
+    """Marginal regressions whose errors, within a block, follow a vine over the times."""
+
+    margins: Margins
+    vine: Vine
+
+    @property
+    def params(self) -> Array:
+        """The margins' parameters, then the vine's."""
+        return jnp.concatenate([self.margins.params, self.vine.params])
+
+    @property
+    def bounds(self) -> Array:
+        return jnp.concatenate([self.margins.bounds, self.vine.bounds], axis=1)
+
+    @property
+    def margin_count(self) -> int:
+        """How many of `params` belong to the margins."""
+        return int(self.margins.used.sum())
+
+    def with_params(self, params: Array) -> "VineRegression":
+        of_margins, of_vine = params[: self.margin_count], params[self.margin_count :]
+        return VineRegression(self.margins.with_params(of_margins), self.vine.with_params(of_vine))
+
+    def log_likelihood(self, panel: Panel) -> Array:
+        """Each row's composite log-likelihood: its observed margins and wholly observed edges."""
+        log_probs, logits, _ = self.margins.linearise(panel)
+        included = engine.observed_edges(self.vine.structure, ~jnp.isnan(panel.y.T))
+        edges = jnp.where(included, engine.sweep(self.vine, logits).log_probs, 0)
+        return log_probs.sum(axis=0) + edges.sum(axis=0)
+
+    def scores(self, panel: Panel) -> BlockScores:
+        """`log_likelihood`, with its derivatives in `params` for each row."""
+        log_probs, logits, pull_back = self.margins.linearise(panel)
+        included = engine.observed_edges(self.vine.structure, ~jnp.isnan(panel.y.T))
+        copula = engine.scores(self.vine, logits, included)
+        one, of_vine = jnp.ones_like(logits), copula.by_params[self.vine.slots]
+        return BlockScores(
+            log_probs.sum(axis=0) + copula.log_prob,
+            jnp.concatenate([pull_back(one, copula.by_logit), of_vine]),
+            jnp.concatenate([pull_back(one, jnp.zeros_like(one)), of_vine]),
+        )

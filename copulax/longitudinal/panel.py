@@ -1,0 +1,33 @@
+"""Longitudinal data as arrays."""
+
+from typing import Any, NamedTuple
+
+import chex
+import jax.numpy as jnp
+
+from copulax.numerics.precision import as_float
+
+
+class Panel(NamedTuple):
+    """A row for each block of each subject. A row of NaN is padding, and counts for nothing.
+
+    Attributes:
+        y: Responses of shape (rows, times), with NaN for gaps.
+        x: Designs of shape (rows, times, columns). A time with fewer columns ends in zeros.
+        subject: Each row's subject, as an integer from 0 and below `rows`.
+        block: Each row's block, likewise.
+    """
+
+    y: Any
+    x: Any
+    subject: Any
+    block: Any
+
+    @classmethod
+    def balanced(cls, y: Any, x: Any) -> "Panel":
+        """From responses (subjects, blocks, times) and designs (subjects, blocks, times, columns)."""
+        y, x = as_float(y, "y"), as_float(x, "x")
+        chex.assert_rank([y, x], [3, 4])
+        chex.assert_equal_shape_prefix([y, x], 3)
+        subject, block = jnp.indices(y.shape[:2]).reshape(2, -1)
+        return cls(y.reshape(-1, y.shape[2]), x.reshape(-1, *x.shape[2:]), subject, block)

@@ -1,0 +1,1 @@
+"""Univariate error laws and link functions."""

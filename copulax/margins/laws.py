@@ -1,0 +1,59 @@
+"""Laws of a standardised error. Each takes degrees of freedom `df`, which only some use."""
+
+import abc
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from copulax.numerics import student
+from copulax.numerics.elementary import arcsinh, log1p, sinh
+from copulax.numerics.normal import LOG_ROOT_TWO_PI
+from copulax.numerics.unit import Score, Unit
+
+# Predictions report a standard deviation, so the variance must exist.
+DF_BOUNDS = (2.1, 200.0)
+
+
+class ErrorLaw(abc.ABC):
+    """A law with location 0 and scale 1."""
+
+    has_df: ClassVar[bool]
+
+    @abc.abstractmethod
+    def log_prob(self, z: Array, df: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def cdf(self, z: Array, df: Array) -> Unit: ...
+
+    @abc.abstractmethod
+    def quantile(self, u: Unit, df: Array) -> Array: ...
+
+
+class Normal(ErrorLaw):
+    has_df = False
+
+    def log_prob(self, z: Array, df: Array) -> Array:
+        return -0.5 * z * z - LOG_ROOT_TWO_PI
+
+    def cdf(self, z: Array, df: Array) -> Unit:
+        return Score(z)
+
+    def quantile(self, u: Unit, df: Array) -> Array:
+        return u.score
+
+
+class Student(ErrorLaw):
+    has_df = True
+
+    def log_prob(self, z: Array, df: Array) -> Array:
+        return -(df + 1) / 2 * log1p(z * z / df) - jnp.log(jnp.sqrt(df) * student.normaliser(df))
+
+    def cdf(self, z: Array, df: Array) -> Unit:
+        return student.angle_cdf(arcsinh(z / jnp.sqrt(df)), df)
+
+    def quantile(self, u: Unit, df: Array) -> Array:
+        return jnp.sqrt(df) * sinh(student.angle_quantile(u, df))
+
+
+LAWS: dict[str, ErrorLaw] = {"normal": Normal(), "student": Student()}

@@ -1,0 +1,1 @@
+"""Simulation studies and analyses, run from config files."""

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from copulax.errors import InputError, check_choice
 from copulax.longitudinal.panel import Panel
 from copulax.numerics.precision import matmul, tiny
 
@@ -11,11 +12,22 @@ CLUSTERS = ("subject", "block", "both")
 _ENOUGH_CLUSTERS = 15
 
 
-def default_cluster(subjects: int, blocks: int) -> str:
-    """Both ways when there are enough of each; otherwise whichever is more numerous."""
-    if min(subjects, blocks) >= _ENOUGH_CLUSTERS:
-        return "both"
-    return "subject" if subjects >= blocks else "block"
+def resolve_cluster(cluster: str | None, subjects: int, blocks: int) -> tuple[str, int]:
+    """What to cluster by, and the number of clusters.
+
+    The default is both ways when there are enough of each, and otherwise the more numerous.
+    """
+    counts = {"subject": subjects, "block": blocks, "both": min(subjects, blocks)}
+    if cluster is None:
+        cluster = (
+            "both" if counts["both"] >= _ENOUGH_CLUSTERS else max(counts, key=counts.__getitem__)
+        )
+    check_choice("cluster", cluster, CLUSTERS)
+    if counts[cluster] < 2:
+        raise InputError(
+            f"Cannot cluster by {cluster} with {subjects} subject(s) and {blocks} block(s)."
+        )
+    return cluster, counts[cluster]
 
 
 def _one_way(terms: Array, labels: Array, present: Array) -> Array:

@@ -7,18 +7,17 @@ import jax
 import numpy as np
 import pandas as pd
 
-from copulax.copulas.families import get_family
+from copulax.copulas.families import FAMILIES, get_family
 from copulax.copulas.menu import Menu
 from copulax.copulas.pair import PairCopula
 from copulax.copulas.rotation import check_rotation
 from copulax.errors import InputError, check_choice
-from copulax.longitudinal.clusters import CLUSTERS, default_cluster
+from copulax.longitudinal.clusters import resolve_cluster
 from copulax.longitudinal.composite import METHODS, FirstStage, fit_dependence, fit_margins
 from copulax.longitudinal.evidence import clustered_criterion, edge_evidence
 from copulax.longitudinal.layout import Layout, by_time, time_index
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.model import VineRegression
-from copulax.longitudinal.panel import Panel
 from copulax.longitudinal.result import LongitudinalFit
 from copulax.longitudinal.shrinkage import retained_shares, shrink
 from copulax.numerics.optimise import Status, require_convergence
@@ -30,6 +29,9 @@ from copulax.vines.vine import Vine
 
 CRITERIA = ("clustered", "aic", "bic")
 MAX_PARAMETERS = 2500
+# A Tawn copula can put a ridge of high density through a few rows, and a simultaneous fit then
+# bends the regressions to line more rows up on it.
+DEFAULT_FAMILIES = tuple(name for name in FAMILIES if not name.startswith("tawn"))
 
 ByTime = str | Sequence[str] | Mapping[Any, str]
 Copulas = Mapping[tuple[Any, Any], str | tuple[str, int]]
@@ -69,7 +71,8 @@ def fit_longitudinal(
         link: "identity", "log" or "logit".
         errors: "normal" or "student".
         method: "simultaneous" or "two-stage" composite likelihood.
-        families: The candidates for each edge; by default all.
+        families: The candidates for each edge. By default all, less the Tawn families under
+            the "clustered" criterion.
         criterion: "clustered" selects on the effective sample size. "aic", the thesis's method,
             and "bic" count every block of every subject as independent.
         copulas: In place of selection, a family or (family, rotation) for each (earlier, later)
@@ -86,10 +89,14 @@ def fit_longitudinal(
     check_choice("method", method, METHODS)
     check_choice("criterion", criterion, CRITERIA)
     check_choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
+    if families is None and criterion == "clustered":
+        families = DEFAULT_FAMILIES
     menu, dtype = Menu.of(families), as_float(np.zeros((), dtype), "dtype").dtype
     layout, cells = Layout.learn(frame, formula, subject, block, time)
     panel = cells.panel(dtype)
-    cluster, clusters = _resolve_cluster(panel, cluster)
+    cluster, clusters = resolve_cluster(
+        cluster, int(panel.subject.max()) + 1, int(panel.block.max()) + 1
+    )
     margins = Margins.of(
         np.zeros(panel.x.shape[1:], dtype),
         link=by_time("link", link, layout.times, "identity"),
@@ -136,18 +143,6 @@ def fit_longitudinal(
     )
 
 
-def _resolve_cluster(panel: Panel, cluster: str | None) -> tuple[str, int]:
-    subjects, blocks = int(panel.subject.max()) + 1, int(panel.block.max()) + 1
-    cluster = cluster or default_cluster(subjects, blocks)
-    check_choice("cluster", cluster, CLUSTERS)
-    count = {"subject": subjects, "block": blocks, "both": min(subjects, blocks)}[cluster]
-    if count < 2:
-        raise InputError(
-            f"Cannot cluster by {cluster} with {subjects} subject(s) and {blocks} block(s)."
-        )
-    return cluster, count
-
-
 def _select(
     first: FirstStage, structure: Structure, menu: Menu, criterion: str, cluster: str
 ) -> Vine:
@@ -156,7 +151,11 @@ def _select(
         clustered_criterion(first.panel, cluster) if clustered else information_criterion(criterion)
     )
     logits = np.asarray(first.logits)
-    return select_on_logits(logits, np.ones_like(logits[0]), structure, menu, score)
+    # An edge regresses its later time on the covariates and on the times up to its root. With too
+    # few rows for those, the likelihood is unbounded.
+    root, later = structure.variables.T
+    min_rows = 2 * (np.array(first.margins.widths)[later] + root + 2)
+    return select_on_logits(logits, np.ones_like(logits[0]), structure, menu, score, min_rows)
 
 
 def _given_vine(copulas: Copulas, structure: Structure, times: pd.Index) -> Vine:

@@ -155,14 +155,20 @@ class Layout:
         layout = cls(subject, block, time, times, response, tuple(designs))
         return layout, layout._cells(keys, row, index, y, matrices)
 
-    def cells(self, frame: pd.DataFrame) -> Cells:
-        """The cells of new data, whose response may be absent."""
-        keys, row, index = _locate(frame, self.subject, self.block, self.time, self.times)
-        y = np.full((len(keys), len(self.times)), np.nan)
+    def responses(self, frame: pd.DataFrame) -> np.ndarray:
+        """Each row's response: NaN at the gaps, or throughout if the column is absent."""
+        values = np.full(len(frame), np.nan)
         if set(self.response.variables) <= set(frame.columns):
             data, observed = _response_data(frame, self.response.variables)
             if observed.any():
-                y[row[observed], index[observed]] = self.response.matrix(data.loc[observed])[:, 0]
+                values[observed] = self.response.matrix(data.loc[observed])[:, 0]
+        return values
+
+    def cells(self, frame: pd.DataFrame) -> Cells:
+        """The cells of new data."""
+        keys, row, index = _locate(frame, self.subject, self.block, self.time, self.times)
+        y = np.full((len(keys), len(self.times)), np.nan)
+        y[row, index] = self.responses(frame)
         matrices = [
             (index == t, self.designs[t].matrix(frame.loc[index == t])) for t in np.unique(index)
         ]

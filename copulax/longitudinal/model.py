@@ -1,11 +1,13 @@
 """The vine regression model of one block, and its composite likelihood."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from copulax.copulas.families import FAMILIES
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.panel import Panel
 from copulax.vines import engine
@@ -21,6 +23,16 @@ class BlockScores(NamedTuple):
     log_likelihood: Array
     simultaneous: Array
     two_stage: Array
+
+
+class Label(NamedTuple):
+    """A parameter's time, or pair of times, and its term."""
+
+    time: str
+    term: str
+
+    def __str__(self) -> str:
+        return f"{self.term}[{self.time}]"
 
 
 class VineRegression(eqx.Module):
@@ -42,6 +54,20 @@ class VineRegression(eqx.Module):
     def margin_count(self) -> int:
         """How many of `params` belong to the margins."""
         return int(self.margins.used.sum())
+
+    def labels(self, times: Sequence[Any], columns: Sequence[Sequence[str]]) -> list[Label]:
+        """The labels of `params`, given the names of the times and of each time's columns."""
+        labels = []
+        for time, names, used in zip(times, columns, self.margins.used, strict=True):
+            rest = ("sigma", "df") if used[-1] else ("sigma",)
+            labels += [Label(str(time), term) for term in (*names, *rest)]
+        for edge, copula in zip(self.vine.structure.edges, self.vine.pairs, strict=True):
+            family = f"{copula.family}_{copula.rotation}" if copula.rotation else copula.family
+            where = f"{times[edge.first]},{times[edge.second]}"
+            labels += [
+                Label(where, f"{family}.{p.name}") for p in FAMILIES[copula.family].parameters
+            ]
+        return labels
 
     def with_params(self, params: Array) -> "VineRegression":
         of_margins, of_vine = params[: self.margin_count], params[self.margin_count :]

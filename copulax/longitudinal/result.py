@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from copulax.copulas.families import FAMILIES
 from copulax.errors import InputError, check_choice
 from copulax.longitudinal.forecast import Forecast, forecast
 from copulax.longitudinal.layout import Cells, Layout, time_index
@@ -66,7 +65,10 @@ class LongitudinalFit:
 
         `shrunk` is the value that predictions use, and `cluster` says how `se` was clustered.
         """
-        times, terms = zip(*self._labels(), strict=True)
+        labels = self.model.labels(
+            list(self.layout.times), [d.columns for d in self.layout.designs]
+        )
+        times, terms = zip(*labels, strict=True)
         reach = stdtrit(self.clusters - 1, _upper_level(level)) * self.standard_errors
         columns = {
             "time": times,
@@ -79,8 +81,17 @@ class LongitudinalFit:
             "at_bound": self.fixed,
             "cluster": self.cluster,
         }
-        names = [f"{term}[{time}]" for time, term in zip(times, terms, strict=True)]
-        return pd.DataFrame(columns, pd.Index(names, name="parameter"))
+        return pd.DataFrame(columns, pd.Index(map(str, labels), name="parameter"))
+
+    def edges(self) -> pd.DataFrame:
+        """A row for each edge of the vine that predicts: its two times, copula and Kendall's tau."""
+        table, times = (
+            self.model.vine.summary().drop(columns="given"),
+            np.asarray(self.layout.times),
+        )
+        return table.assign(
+            first=times[table["first"].to_numpy(int)], second=times[table["second"].to_numpy(int)]
+        )
 
     def predict(self, frame: pd.DataFrame, level: float = 0.9, **options: Any) -> pd.DataFrame:
         """The mean, sd and central interval of each row. `options` are those of `forecast`."""
@@ -139,21 +150,6 @@ class LongitudinalFit:
         used = self.model.margins.used
         position = (np.cumsum(used) - 1).reshape(used.shape)[:, :-2].ravel()
         return self.covariance[np.ix_(position, position)]  # Padded columns of x are 0.
-
-    def _labels(self) -> list[tuple[str, str]]:
-        times, labels = [str(time) for time in self.layout.times], []
-        for time, design, used in zip(
-            times, self.layout.designs, self.model.margins.used, strict=True
-        ):
-            labels += [
-                (time, term) for term in (*design.columns, "sigma", *["df"][: int(used[-1])])
-            ]
-        vine = self.model.vine
-        for edge, copula in zip(vine.structure.edges, vine.pairs, strict=True):
-            family = f"{copula.family}{f'_{copula.rotation}' if copula.rotation else ''}"
-            where = f"{times[edge.first]},{times[edge.second]}"
-            labels += [(where, f"{family}.{p.name}") for p in FAMILIES[copula.family].parameters]
-        return labels
 
 
 def _upper_level(level: float) -> float:

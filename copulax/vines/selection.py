@@ -55,16 +55,23 @@ def select_families(
 
 
 def select_on_logits(
-    logits: np.ndarray, weights: np.ndarray, structure: Structure, menu: Menu, criterion: Criterion
+    logits: np.ndarray,
+    weights: np.ndarray,
+    structure: Structure,
+    menu: Menu,
+    criterion: Criterion,
+    min_rows: Any = MIN_ROWS,
 ) -> Vine:
-    """`select_families` for logits of shape (d, n), with any criterion."""
+    """`select_families` for logits (d, n), with any criterion and each edge's least number of rows."""
     workspace, pairs = list(logits), []
-    for inputs in np.asarray(structure.inputs):
+    for inputs, needed in zip(
+        structure.inputs, np.broadcast_to(min_rows, structure.size), strict=True
+    ):
         arguments = np.stack([workspace[row] for row in inputs])
         gap = np.isnan(arguments).any(axis=0)
         arguments[:, gap] = 0
         counted = np.where(gap, 0, weights)
-        if np.count_nonzero(counted) < MIN_ROWS:
+        if np.count_nonzero(counted) < needed:
             pairs.append(pair("independence"))
             outputs = arguments[::-1]
         else:

@@ -1,0 +1,75 @@
+"""Reading and validating a config."""
+
+import json
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from copulax.errors import InputError, check_choice
+from copulax.studies.design import Design
+from copulax.studies.designs import DESIGNS
+
+MAX_BYTES = 1 << 20
+
+
+def load_config(path: Path, overrides: Sequence[str] = ()) -> Design:
+    """The config in a TOML file, or in a run's `config.json`, with "key=value" overrides.
+
+    A relative `data` path starts from the config's folder if the file gives it, and from the
+    working directory if an override does.
+    """
+    values = _read(path)
+    if isinstance(values.get("data"), str):
+        values["data"] = str(path.parent / Path(values["data"]).expanduser())
+    for override in overrides:
+        _override(values, override)
+    if "kind" not in values:
+        raise InputError(f"{path.name} needs the key 'kind', one of: {', '.join(DESIGNS)}.")
+    check_choice("kind", values["kind"], DESIGNS)
+    try:
+        return DESIGNS[values["kind"]].model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(problem) for problem in error.errors()[:5])
+        raise InputError(f"{path.name}: " + "\n".join(problems)) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than a config's limit of {MAX_BYTES >> 20} MiB.")
+    try:
+        values = (json if path.suffix == ".json" else tomllib).loads(path.read_text("utf-8-sig"))
+        return dict(values)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as a config must be.") from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a valid config: {error}") from None
+
+
+def _override(values: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set takes key=value, but got {override!r}.")
+    *tables, last = key.strip().split(".")
+    for table in tables:
+        values = values.setdefault(table, {})
+        if not isinstance(values, dict):
+            raise InputError(f"Cannot set {key}: {table} is not a table.")
+    try:
+        values[last] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        values[last] = text.strip()  # Plain text needs no quotes.
+
+
+def _describe(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    match problem["type"]:
+        case "missing":
+            return f"{key} is missing. Add it to the file, or pass --set {key}=VALUE."
+        case "value_error":
+            message = str(problem["ctx"]["error"])
+        case _:
+            message = f"{problem['msg']}, but is {str(problem['input'])[:60]!r}."
+    return f"{key}: {message}" if key else message

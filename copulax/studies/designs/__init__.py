@@ -1,0 +1,10 @@
+"""The kinds of config. A new one is a file in this folder and a line in this list."""
+
+from copulax.studies.design import Design
+from copulax.studies.designs.longitudinal_analysis import LongitudinalAnalysis
+from copulax.studies.designs.longitudinal_study import LongitudinalStudy
+
+DESIGNS: dict[str, type[Design]] = {
+    "longitudinal-study": LongitudinalStudy,
+    "longitudinal-analysis": LongitudinalAnalysis,
+}

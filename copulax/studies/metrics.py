@@ -1,0 +1,51 @@
+"""Summaries of a study's replicates, each with its Monte Carlo error."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def summarise(
+    results: pd.DataFrame, truth: Mapping[str, float], level: float = 0.95
+) -> pd.DataFrame:
+    """A row for each method and parameter.
+
+    EBias is the mean error, ESE the estimates' standard deviation, ASE the mean standard error and
+    ECP the share of Wald intervals that cover the truth. `failed` counts replicates that did not
+    converge or gave no estimate; they enter no metric. `no_se` counts the others that have no
+    standard error, as at a bound; they enter EBias and ESE only.
+    """
+    reach = NormalDist().inv_cdf((1 + level) / 2)
+    groups: Any = results.groupby(["method", "parameter"], sort=False)
+    rows = [
+        {"method": method, "parameter": name, "truth": truth[name]}
+        | _metrics(group, truth[name], reach)
+        for (method, name), group in groups
+    ]
+    return pd.DataFrame(rows)
+
+
+def _metrics(group: Any, truth: float, reach: float) -> dict[str, float]:
+    good = group[group["converged"] & np.isfinite(group["estimate"])]
+    errors = good["estimate"].astype(float) - truth
+    has_se = np.isfinite(good["se"])
+    se = good["se"][has_se].astype(float)
+    covered = (errors[has_se].abs() <= reach * se).astype(float)
+    spread = errors.std()
+    return {
+        "ebias": errors.mean(),
+        "ebias_mcse": errors.sem(),
+        "ese": spread,
+        # By the delta method, which does not assume that the estimates are normal.
+        "ese_mcse": ((errors - errors.mean()) ** 2).sem() / (2 * spread or 1),
+        "ase": se.mean(),
+        "ase_mcse": se.sem(),
+        "ecp": covered.mean(),
+        "ecp_mcse": covered.sem(),
+        "replicates": len(group),
+        "failed": len(group) - len(good),
+        "no_se": len(good) - len(se),
+    }

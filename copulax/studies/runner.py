@@ -1,0 +1,99 @@
+"""Running a study's replicates in compiled chunks of bounded memory."""
+
+import collections
+import concurrent.futures
+import math
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from copulax.errors import InputError
+from copulax.studies.study import Estimate, Study
+
+# By default a chunk's data take about this much memory. Fitting needs some tens of times more.
+_CPU_BYTES, _ACCELERATOR_BYTES = 1 << 22, 1 << 27
+_MAX_CHUNK = 10_000
+
+
+def replicate_keys(seed: int | Array, index: int | Array) -> Array:
+    """The keys of one replicate, for simulating and for fitting. Nothing else affects them."""
+    return jax.random.split(jax.random.fold_in(jax.random.key(seed), index))
+
+
+def run_chunks(
+    study: Study, seed: int, replicates: int, chunk_size: int | None = None
+) -> Iterator[pd.DataFrame]:
+    """Yield the results chunk by chunk: a row for each replicate, method and parameter.
+
+    An accelerator fits a chunk's replicates side by side. A CPU fits them one after another, which
+    stays in cache and never waits for the slowest, and takes a chunk on each core.
+    """
+    on_cpu = jax.default_backend() == "cpu"
+    size = min(chunk_size or _default_size(study, replicates, on_cpu), replicates)
+
+    def batched(function: Callable[..., Any], *example: Any) -> Any:
+        one_by_one = lambda *args: jax.lax.map(lambda row: function(*row), args)  # noqa: E731
+        return jax.jit(one_by_one if on_cpu else jax.vmap(function)).lower(*example)
+
+    def simulate(index: Array) -> tuple[Array, Any]:
+        data_key, fit_key = replicate_keys(seed, index)
+        return fit_key, study.simulate(data_key)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        lowered = batched(simulate, np.arange(size))
+        # Each program compiles on another core while the next is traced.
+        simulator = pool.submit(lowered.compile)
+        fitters = {
+            name: pool.submit(batched(fit, *lowered.out_info).compile)
+            for name, fit in study.methods.items()
+        }
+        concurrent.futures.wait([simulator, *fitters.values()])
+
+    def run(start: int) -> pd.DataFrame:
+        indices = np.arange(start, start + size)
+        batch = simulator.result()(np.minimum(indices, replicates - 1))
+        tables = [
+            _table(study, name, indices, jax.device_get(fitter.result()(*batch)))
+            for name, fitter in fitters.items()
+        ]
+        table = pd.concat(tables).sort_values("replicate", kind="stable")
+        return table.loc[table["replicate"] < replicates].reset_index(drop=True)
+
+    starts, workers = range(0, replicates, size), (os.cpu_count() or 1) if on_cpu else 1
+    with ThreadPoolExecutor(workers) as pool:
+        # A few at a time, so that an interrupt or a slow reader leaves little work in flight.
+        pending = collections.deque(pool.submit(run, start) for start in starts[:workers])
+        for start in starts[workers:]:
+            finished = pending.popleft().result()
+            pending.append(pool.submit(run, start))
+            yield finished
+        yield from (future.result() for future in pending)
+
+
+def _default_size(study: Study, replicates: int, on_cpu: bool) -> int:
+    shapes = jax.tree.leaves(jax.eval_shape(study.simulate, jax.random.key(0)))
+    each = sum(leaf.size * leaf.dtype.itemsize for leaf in shapes)
+    most = min(max((_CPU_BYTES if on_cpu else _ACCELERATOR_BYTES) // max(each, 1), 1), _MAX_CHUNK)
+    return math.ceil(replicates / math.ceil(replicates / most))
+
+
+def _table(study: Study, method: str, indices: np.ndarray, estimate: Estimate) -> pd.DataFrame:
+    count = len(study.truth)
+    if not estimate.value.shape == estimate.standard_error.shape == (len(indices), count):
+        raise InputError(f"Method {method!r} must return {count} estimates and standard errors.")
+    return pd.DataFrame(
+        {
+            "replicate": np.repeat(indices, count),
+            "method": method,
+            "parameter": np.tile(list(study.truth), len(indices)),
+            "estimate": estimate.value.ravel(),
+            "se": estimate.standard_error.ravel(),
+            "converged": np.repeat(np.asarray(estimate.converged), count),
+        }
+    )

@@ -25,7 +25,10 @@ app = typer.Typer(
 
 def _console(stderr: bool = False) -> Console:
     """A console that shows users' labels as they are."""
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200  # A log file has no edge to wrap at.
+    return console
 
 
 @app.command("list")
@@ -83,7 +86,7 @@ def _rendered(title: str, frame: "pd.DataFrame") -> Table:
             return str(value)
         return f"{value:.4f}" if abs(value) < 1e5 and not 0 < abs(value) < 5e-5 else f"{value:.1e}"
 
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=0)
     for name, dtype in frame.dtypes.items():
         table.add_column(
             str(name), justify="right" if dtype.kind in "if" else "left", overflow="fold"

@@ -1,5 +1,6 @@
 """Checks on copula data. Traced values pass unchecked, apart from their shape."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from copulax.errors import InputError
 from copulax.numerics.precision import as_float, is_traced
 
 MIN_ROWS = 4
+_TWINS = 0.9998  # About where Kendall's tau reaches 0.99, and the fitting bounds.
 
 
 def copula_data(u: Any, dimension: int) -> Any:
@@ -50,7 +52,14 @@ def check_columns(u: np.ndarray) -> None:
         values = column[~np.isnan(column)]
         if len(values) < MIN_ROWS:
             raise InputError(
-                f"A fit needs at least {MIN_ROWS} usable rows, but column {index} has {len(values)}."
+                f"A fit needs at least {MIN_ROWS} rows, but column {index} has {len(values)}."
             )
         if values.min() == values.max():
             raise InputError(f"Column {index} of u is constant, so it has no dependence to fit.")
+    correlation = np.corrcoef(np.where(np.isnan(u), np.nanmean(u, axis=0), u).T)
+    for first, second in np.argwhere(np.triu(np.abs(correlation), 1) > _TWINS)[:1]:
+        warnings.warn(
+            f"Columns {first} and {second} of u nearly determine each other, "
+            "so their copula is close to the limit of any family.",
+            stacklevel=3,
+        )

@@ -107,8 +107,8 @@ def _fit(
 ) -> PairFit:
     u, weights = weighted_sample(u, weights, 2)
     check_columns(u[~np.isnan(u).any(axis=1) & (weights > 0)])
-    sample = complete_logits(pad(u, np.nan), pad(weights, 0))
-    search = Search.run(menu, *sample, rotation)
+    logits, weights = complete_logits(pad(u, np.nan), pad(weights, 0))
+    search = Search.run(menu, logits, weights, rotation)
     best = int(np.argmin(search.criterion(criterion)))
     model, status = menu.decode(search.coded(best)), search.solutions.status[best]
     if strict:
@@ -117,7 +117,7 @@ def _fit(
 
     alone, count = Menu.of([model.family]), len(model.params)
     params = search.coded(best).params[: alone.width]
-    information = observed_information(alone, Coded(0, model.rotation, params), *sample)
+    information = observed_information(alone, Coded(0, model.rotation, params), logits, weights)
     at_bound = (params == alone.bounds[:, 0].astype(params.dtype)).any(axis=0)[:count]
     return PairFit(
         model,

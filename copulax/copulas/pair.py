@@ -15,6 +15,7 @@ from copulax.copulas.family import Family, Params
 from copulax.copulas.rotation import Rotated, check_rotation, tau_sign
 from copulax.errors import InputError
 from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.pytree import Model
 from copulax.numerics.unit import inside, interior
 
 
@@ -25,7 +26,7 @@ class TailDependence(NamedTuple):
     upper: Array
 
 
-class PairCopula(eqx.Module):
+class PairCopula(Model):
     """A bivariate copula, made by `pair`.
 
     Methods take points `u` of shape (..., 2), broadcast them against the parameters, and compute
@@ -100,13 +101,15 @@ class PairCopula(eqx.Module):
 
     def _at(self, method: str, u: Any) -> Array:
         u = copula_data(u, 2)
-        try:
-            np.broadcast_shapes(u.shape[:-1], self.batch_shape)
-        except ValueError:
-            raise InputError(
-                f"Parameters of shape {self.batch_shape} do not broadcast against {u.shape[:-1]} points."
-            ) from None
+        _check_broadcast("The points and the parameters", u.shape[:-1], self.batch_shape)
         return _apply(method, self.family, self.rotation, self.params, u)
+
+
+def _check_broadcast(what: str, *shapes: tuple[int, ...]) -> None:
+    try:
+        np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise InputError(f"{what} have shapes {shapes}, which do not broadcast.") from None
 
 
 def sample_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
@@ -202,6 +205,7 @@ def pair(family: str, params: Any = (), rotation: int = 0) -> PairCopula:
                 raise InputError(
                     f"{family}: {parameter.name} must lie in {parameter.domain}, but is {bad}."
                 )
+    _check_broadcast("The parameters", *(value.shape for value in values))
     return PairCopula(family, tuple(map(jnp.asarray, values)), check_rotation(rotation))
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from copulax.errors import InputError, suggest
 
 # Without `lag`, which would reach across subjects.
 _FUNCTIONS = (TRANSFORMS.keys() | {"abs"}) - {"np", "lag"}
+_CONTRASTS = ("Diff", "Helmert", "Poly", "Sum", "Treatment")
 _SYNTAX = (
     *(ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple),
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
@@ -42,7 +44,7 @@ def _factors(terms: Any, kind: str) -> list[str]:
 def parse(formula: str) -> tuple[Any, Any]:
     """The response term and the covariate terms of "y ~ x"."""
     try:
-        parsed: Any = Formula(formula)
+        parsed: Any = Formula.from_spec(formula)
         sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else None
     except (FormulaicError, SyntaxError) as error:
         raise InputError(
@@ -50,19 +52,33 @@ def parse(formula: str) -> tuple[Any, Any]:
         ) from None
     if sides is None or any(isinstance(side, tuple) for side in sides) or len(sides[0]) != 1:
         raise InputError(f"A formula has the form 'response ~ terms', but this is {formula!r}.")
-    for expression in (expression for side in sides for expression in _factors(side, "python")):
-        tree = ast.parse(sanitize_variable_names(expression, {}, {}), mode="eval")
-        if not all(map(_is_listed, ast.walk(tree))):
-            raise InputError(
-                f"The formula term {expression!r} is not allowed. Terms may use arithmetic, "
-                "transforms such as log, poly and C, and NumPy's elementwise functions."
-            )
+    for side in sides:
+        variables(side)  # Refuses what is not allowed.
     return sides
 
 
 def variables(terms: Any) -> list[str]:
-    """The columns that these terms read."""
-    return sorted(set(map(str, terms.required_variables)) - {"abs"})
+    """The columns that these terms read. Formulaic's own list omits those inside center(x)."""
+    computed = (name for expression in _factors(terms, "python") for name in _names(expression))
+    return sorted({*_factors(terms, "lookup"), *computed})
+
+
+def _names(expression: str) -> Iterator[str]:
+    quoted: dict[str, str] = {}
+    nodes = list(ast.walk(ast.parse(sanitize_variable_names(expression, {}, quoted), mode="eval")))
+    if not all(map(_is_listed, nodes)):
+        raise InputError(
+            f"The formula term {expression!r} is not allowed. Terms may use arithmetic, "
+            "transforms such as log, poly and C, and NumPy's elementwise functions."
+        )
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    modules = [node.value for node in nodes if isinstance(node, ast.Attribute)]
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
+                yield name
+            case ast.Name(id=name) if node not in called + modules and name not in _CONTRASTS:
+                yield quoted.get(name, name)
 
 
 def row_name(frame: pd.DataFrame | pd.Series, position: Any) -> str:
@@ -87,7 +103,8 @@ def require_values(frame: pd.DataFrame, names: list[str]) -> None:
     for name in names:
         for position in np.flatnonzero(frame[name].isna().to_numpy())[:1]:
             raise InputError(
-                f"Column {name!r} is empty in {row_name(frame, position)}. Fill it in or remove the row."
+                f"Column {name!r} is empty in {row_name(frame, position)}. "
+                "Fill it in or remove the row."
             )
 
 
@@ -149,9 +166,8 @@ class Design:
         except (FormulaicError, DataMismatchWarning, TypeError, ValueError) as error:
             raise InputError(f"Cannot evaluate {self.spec.formula}: {error}") from None
         for position, column in np.argwhere(~finite)[:1]:
-            raise InputError(
-                f"{matrix.model_spec.column_names[column]} is not finite in {row_name(frame, position)}."
-            )
+            name = matrix.model_spec.column_names[column]
+            raise InputError(f"{name} is not finite in {row_name(frame, position)}.")
         return matrix
 
 

@@ -14,7 +14,7 @@ from copulax.errors import InputError, suggest
 
 MAX_BYTES = 1 << 30
 _HEADER_ROWS = 100  # How far down the header may lie.
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", ".", "?"}
+_MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", ".", "?"]
 
 
 def read_table(

@@ -116,7 +116,8 @@ def fit_margins(margins: Margins, panel: Panel) -> FirstStage:
         log_probs, logits, pull_back = start.with_params(params).linearise(panel)
         return log_probs.sum(axis=0), pull_back(jnp.ones_like(logits), jnp.zeros_like(logits))
 
-    solution = maximise(marginal, start.params, *start.bounds, _row_weights(panel))
+    lower, upper = start.bounds
+    solution = maximise(marginal, start.params, lower, upper, _row_weights(panel))
     fitted = start.with_params(solution.params)
     return FirstStage(panel, basis, fitted, fitted.logits(panel), solution.status)
 
@@ -135,7 +136,9 @@ def fit_dependence(first: FirstStage, vine: Vine, method: str, cluster: str | No
 
     lower, upper = bounds = model.bounds
     held = bounds.at[:, :count].set(first.margins.params) if two_stage else bounds
-    solution = maximise(evaluate, model.params, *held, _row_weights(panel), max_steps=1000)
+    solution = maximise(
+        evaluate, model.params, held[0], held[1], _row_weights(panel), max_steps=1000
+    )
     fixed = (solution.params <= lower) | (solution.params >= upper)
 
     restore = (

@@ -27,6 +27,7 @@ from copulax.longitudinal.model import VineRegression
 from copulax.margins.laws import LAWS
 from copulax.numerics import normal
 from copulax.numerics.precision import as_float
+from copulax.numerics.pytree import Model
 from copulax.numerics.quadrature import normal_rule
 from copulax.numerics.roots import increasing_root
 from copulax.numerics.unit import Logit, interior
@@ -36,7 +37,7 @@ from copulax.vines.engine import edge_outputs
 _NODES, _PARTICLE_NODES = 48, 12
 
 
-class ConditionalLaw(eqx.Module):
+class ConditionalLaw(Model):
     """A law for each of some rows. Methods take one value for each row.
 
     Attributes:
@@ -147,7 +148,7 @@ class ConditionalLaw(eqx.Module):
 
 
 def conditional_law(
-    model: VineRegression, time: int, residuals: Array, gaps: bool = False
+    model: VineRegression, time: int, residuals: Any, gaps: bool = False
 ) -> ConditionalLaw:
     """The law of the error at `time`, counted from 0, given each row's earlier errors.
 

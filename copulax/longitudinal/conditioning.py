@@ -61,7 +61,7 @@ def history_depth(observed: Array) -> Array:
 
 
 def _sweep(vine: Vine, logits: Array, depth: Array) -> tuple[Array, Array]:
-    """The roots, and the copula log density of the first `depth` times, at (rows, particles, times)."""
+    """The roots and the copula log density up to `depth`, at logits (rows, particles, times)."""
     rows, particles, times = logits.shape
     workspace, log_probs = engine.sweep(vine, logits.reshape(-1, times).T)
     within = vine.structure.variables[:, 1, None, None] < depth[:, None]

@@ -126,8 +126,8 @@ class Layout:
         times = _ordered_times(frame[time])
         if not 2 <= len(times) <= MAX_TIMES:
             raise InputError(
-                f"Column {time!r} has {len(times)} different times, but a block needs 2 to {MAX_TIMES}. "
-                "It should give the place within a block, such as the month."
+                f"Column {time!r} has {len(times)} different times, but a block needs "
+                f"2 to {MAX_TIMES}. It should give the place within a block, such as the month."
             )
         keys, row, index = _locate(frame, subject, block, time, times)
         texts = by_time("formula", formula, times)
@@ -193,7 +193,7 @@ def _response_data(frame: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame,
     data = pd.DataFrame(
         {name: formulas.as_numbers(frame[name]).array for name in names}, frame.index
     )
-    return data, ~np.isnan(data.to_numpy()).any(axis=1)
+    return data, np.asarray(~np.isnan(data.to_numpy()).any(axis=1))
 
 
 def _locate(

@@ -16,6 +16,7 @@ from copulax.margins.laws import DF_BOUNDS, LAWS
 from copulax.margins.links import LINKS
 from copulax.numerics.derivatives import value_and_slopes
 from copulax.numerics.precision import as_float
+from copulax.numerics.pytree import Model
 from copulax.numerics.unit import Logit
 
 
@@ -29,7 +30,7 @@ def _by_kind(kinds: tuple[str, ...], function: Callable[..., Any], *arrays: Arra
     return jax.tree.map(lambda *pieces: jnp.concatenate(pieces)[restore], *parts)
 
 
-class Margins(eqx.Module):
+class Margins(Model):
     """A regression for each time, made by `Margins.of`.
 
     Attributes:
@@ -62,14 +63,14 @@ class Margins(eqx.Module):
         def by_time(
             what: str, names: str | Sequence[str], known: dict[str, Any]
         ) -> tuple[str, ...]:
-            names = (names,) * times if isinstance(names, str) else tuple(names)
+            names = (names,) * times if isinstance(names, str) else names
             if len(names) != times:
                 raise InputError(
                     f"There are {times} times, but {len(names)} entries for the {what}."
                 )
             for name in names:
                 check_choice(what, name, known)
-            return names
+            return tuple(names)
 
         rest = [jnp.broadcast_to(jnp.asarray(v, coefficients.dtype), (times,)) for v in (scale, df)]
         return cls(

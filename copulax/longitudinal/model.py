@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
 from copulax.copulas.families import FAMILIES
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.panel import Panel
+from copulax.numerics.pytree import Model
 from copulax.vines import engine
 from copulax.vines.vine import Vine
 
@@ -35,7 +35,7 @@ class Label(NamedTuple):
         return f"{self.term}[{self.time}]"
 
 
-class VineRegression(eqx.Module):
+class VineRegression(Model):
     """Marginal regressions whose errors, within a block, follow a vine over the times."""
 
     margins: Margins

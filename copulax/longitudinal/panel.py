@@ -25,7 +25,7 @@ class Panel(NamedTuple):
 
     @classmethod
     def balanced(cls, y: Any, x: Any) -> "Panel":
-        """From responses (subjects, blocks, times) and designs (subjects, blocks, times, columns)."""
+        """From responses (subjects, blocks, times), and designs with a last axis of columns."""
         y, x = as_float(y, "y"), as_float(x, "x")
         chex.assert_rank([y, x], [3, 4])
         chex.assert_equal_shape_prefix([y, x], 3)

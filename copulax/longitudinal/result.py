@@ -84,7 +84,7 @@ class LongitudinalFit:
         return pd.DataFrame(columns, pd.Index(map(str, labels), name="parameter"))
 
     def edges(self) -> pd.DataFrame:
-        """A row for each edge of the vine that predicts: its two times, copula and Kendall's tau."""
+        """A row for each edge of `model.vine`: its two times, copula and Kendall's tau."""
         table, times = (
             self.model.vine.summary().drop(columns="given"),
             np.asarray(self.layout.times),
@@ -144,9 +144,7 @@ class LongitudinalFit:
 
     def _coefficient_covariance(self) -> np.ndarray:
         if self.covariance is None:
-            raise InputError(
-                "This fit has no standard errors. Pass parameter_uncertainty=False, or refit with them."
-            )
+            raise InputError("This fit has no standard errors. Pass parameter_uncertainty=False.")
         used = self.model.margins.used
         position = (np.cumsum(used) - 1).reshape(used.shape)[:, :-2].ravel()
         return self.covariance[np.ix_(position, position)]  # Padded columns of x are 0.

@@ -43,7 +43,7 @@ def _log_slope(z: Array, logit: Array) -> Array:
 
 def _size_of_score(drop: Array) -> Array:
     """The z ≥ 0 with -log(2 Φ(-z)) = drop."""
-    t = drop / (1 + jnp.sqrt(1 + drop))
+    t = jnp.sqrt(1 + drop) - 1
     capped = jnp.minimum(t, epsilon(t) ** -0.4)  # The ratio has reached its limit, √2.
     return t * polynomial(_NUMERATOR, capped) / polynomial(_DENOMINATOR, capped)
 

@@ -18,7 +18,7 @@ class _Search(NamedTuple):
     high: Array
     last_step: Array
     done: Array
-    count: Array
+    steps: Array
 
 
 def increasing_root(function: Callable[[Array], Array], start: Array, scale: float = 1.0) -> Array:
@@ -49,11 +49,11 @@ def increasing_root(function: Callable[[Array], Array], start: Array, scale: flo
             move = jnp.where(trusted, newton, (low + high) / 2 - x)
             done = search.done | close | (high - low < epsilon(x) * size)
             return _Search(
-                jnp.where(search.done, x, x + move), low, high, move, done, search.count + 1
+                jnp.where(search.done, x, x + move), low, high, move, done, search.steps + 1
             )
 
         def unfinished(search: _Search) -> Array:
-            return ~search.done.all() & (search.count < _MAX_STEPS)
+            return ~search.done.all() & (search.steps < _MAX_STEPS)
 
         wide = jnp.full_like(start, jnp.inf)
         first = _Search(start, -wide, wide, wide, jnp.zeros_like(start, bool), jnp.array(0))

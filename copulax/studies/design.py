@@ -33,7 +33,7 @@ class Section(BaseModel):
 
 
 class Design(Section, abc.ABC):
-    """A whole config. Subclasses import JAX only when run, so that mistakes are reported at once."""
+    """A whole config. Subclasses import JAX only to run, so that mistakes are reported at once."""
 
     kind: str
     precision: Literal["float64", "float32"] = "float64"

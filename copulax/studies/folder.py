@@ -54,7 +54,8 @@ class RunFolder:
         if marker.exists():
             if marker.read_bytes() != _as_json(self.record).encode():
                 raise InputError(
-                    f"{self.path} holds the results of another config or other data. Choose another --out."
+                    f"{self.path} holds results of another config or other data. "
+                    "Choose another --out."
                 )
         elif self.path.exists() and any(self.path.iterdir()):
             raise InputError(

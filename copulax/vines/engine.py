@@ -15,11 +15,12 @@ from jax import Array
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.rotation import Rotated
 from copulax.numerics.derivatives import value_and_slopes
+from copulax.numerics.pytree import Model
 from copulax.numerics.unit import Logit
 from copulax.vines.structure import Structure
 
 
-class EdgeTable(eqx.Module):
+class EdgeTable(Model):
     """A structure with a coded pair copula on each edge."""
 
     structure: Structure

@@ -48,7 +48,7 @@ def select_families(
     """
     u, weights = weighted_sample(u, weights, structure.dimension)
     check_columns(u[weights > 0])
-    logits = np.asarray(interior(pad(u, np.nan).T).logit)
+    logits = np.asarray(interior(jax.numpy.asarray(pad(u, np.nan).T)).logit)
     return select_on_logits(
         logits, pad(weights, 0), structure, Menu.of(families), information_criterion(criterion)
     )
@@ -62,7 +62,7 @@ def select_on_logits(
     criterion: Criterion,
     min_rows: Any = MIN_ROWS,
 ) -> Vine:
-    """`select_families` for logits (d, n), with any criterion and each edge's least number of rows."""
+    """`select_families` for logits (d, n), with any criterion and any minimum for each edge."""
     workspace, pairs = list(logits), []
     for inputs, needed in zip(
         structure.inputs, np.broadcast_to(min_rows, structure.size), strict=True

@@ -92,7 +92,8 @@ class Structure(eqx.Module):
             owners = [max(pair, key=lambda v: position.get(v, dimension)) for pair in tree]
             if sorted(owners) != sorted(order[depth + 1 :]):
                 raise InputError(
-                    f"Tree {depth + 1} must join each of {list(order[depth + 1 :])} to one earlier variable."
+                    f"Tree {depth + 1} must join each of {list(order[depth + 1 :])} "
+                    "to one earlier variable."
                 )
             for (first, second), owner in zip(tree, owners, strict=True):
                 given = partners[owner]

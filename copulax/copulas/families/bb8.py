@@ -12,11 +12,10 @@ from copulax.copulas.family import (
     Params,
     Start,
     odds,
-    shortfalls,
     upper_tail,
 )
 from copulax.numerics.derivatives import elementwise
-from copulax.numerics.elementary import expm1, log, log1p
+from copulax.numerics.elementary import expm1, log, log1p, softplus
 from copulax.numerics.precision import floor, tiny
 from copulax.numerics.quadrature import integrate_unit
 from copulax.numerics.special import log_probability
@@ -51,15 +50,10 @@ def _margin(params: Params, t: Unit) -> _Margin:
     return _Margin(depth, -expm1(-depth) / total, -expm1(theta * log_ratio) / total)
 
 
-def _lift(first: _Margin, second: _Margin) -> tuple[Array, Array]:
-    """The smaller depth, and log S plus that depth."""
-    ahead = first.depth >= second.depth
-    shallow = jnp.where(ahead, second.depth, first.depth)
-    deep, rest = (
-        jnp.where(ahead, first.depth, second.depth),
-        jnp.where(ahead, first.rest, second.rest),
-    )
-    return shallow, log1p(-expm1(-shallow) * jnp.exp(shallow - deep) * rest)
+def _lift(given: _Margin, other: _Margin) -> Array:
+    """log(S / (1 - a(given)))."""
+    gain = jnp.maximum(-expm1(-given.depth) * other.rest, floor(given.depth))
+    return softplus(given.depth - other.depth + log(gain))
 
 
 class BB8(Family):
@@ -72,12 +66,12 @@ class BB8(Family):
     def evaluate(self, params: Params, u: Unit, v: Unit) -> Evaluation:
         theta, delta = params
         first, second, power = _margin(params, u), _margin(params, v), 1 - 1 / theta
-        shallow, lift = _lift(first, second)
-        second_lift, first_lift = (gap + lift for gap in shortfalls(first.depth, second.depth))
-        curvature = jnp.maximum((theta - 1) + jnp.exp(lift - shallow), tiny(lift))
+        first_lift, second_lift = _lift(first, second), _lift(second, first)
+        log_s = first_lift - first.depth
+        curvature = jnp.maximum((theta - 1) + jnp.exp(log_s), tiny(log_s))
         log_prob = (
             log(curvature * delta / _total(params))
-            + (shallow - lift) / theta
+            - log_s / theta
             - power * (first_lift + second_lift)
         )
         return Evaluation(
@@ -89,9 +83,10 @@ class BB8(Family):
     def cdf(self, params: Params, u: Unit, v: Unit) -> Array:
         theta, delta = params
         first, second = _margin(params, u), _margin(params, v)
-        shallow, lift = _lift(first, second)
         product = first.share * second.share * _total(params)
-        log_s = jnp.where(product < 0.5, log1p(-jnp.minimum(product, 0.6)), lift - shallow)
+        log_s = jnp.where(
+            product < 0.5, log1p(-jnp.minimum(product, 0.6)), _lift(first, second) - first.depth
+        )
         return -jnp.expm1(log_s / theta) / delta
 
     def tau(self, params: Params) -> Array:

@@ -1,5 +1,6 @@
 """Vine regression on a user's table, scored on held-out subjects and blocks."""
 
+import functools
 import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -22,7 +23,7 @@ class Model(Section):
     method: Literal["simultaneous", "two-stage"] = "simultaneous"
     families: list[str] | None = None
     criterion: Literal["clustered", "aic", "bic"] = "clustered"
-    trees: int | None = Field(None, ge=0)
+    trees: int | None = Field(default=None, ge=0)
     shrinkage: bool | None = None
     cluster: Literal["subject", "block", "both"] | None = None
 
@@ -35,8 +36,8 @@ class Holdout(Section):
 class Prediction(Section):
     """Arguments of `LongitudinalFit.predict`."""
 
-    level: float = Field(0.9, gt=0, lt=1)
-    ahead: int = Field(1, ge=1)
+    level: float = Field(default=0.9, gt=0, lt=1)
+    ahead: int = Field(default=1, ge=1)
     origin: int | str | None = None
     method: Literal["exact", "plug-in"] = "exact"
     parameter_uncertainty: bool = True
@@ -70,16 +71,14 @@ class LongitudinalAnalysis(Design):
         report("Reading the data", None)
         frame = self._read()
         held_out = self._split(frame)
-        roles: Any = {
-            "subject": self.subject,
-            "block": self.block,
-            "time": self.time,
-            "dtype": self.precision,
-        }
+        options: Any = dict(self.model, subject=self.subject, block=self.block, time=self.time)
+        fit_to = functools.partial(
+            fit_longitudinal, formula=self.formula, dtype=self.precision, **options
+        )
         training = frame.loc[held_out == ""]
 
         report("Selecting and fitting", None)
-        fit = fit_longitudinal(training, self.formula, **roles, **dict(self.model))
+        fit = fit_to(training)
         summary = fit.summary().reset_index()
         folder.write_table("summary.csv", summary)
         folder.write_table("vine.csv", fit.edges())
@@ -90,9 +89,7 @@ class LongitudinalAnalysis(Design):
 
         if (held_out != "").any():
             report("Predicting", None)
-            margins_only = fit_longitudinal(
-                training, self.formula, **roles, **dict(self.model) | {"trees": 0}
-            )
+            margins_only = fit_to(training, trees=0)
             test = frame.loc[held_out != ""]
             rows = test.loc[:, self._roles()].assign(
                 held_out=held_out, observed=fit.layout.responses(test)
@@ -137,7 +134,8 @@ class LongitudinalAnalysis(Design):
             labels, wanted = frame[self.subject].astype(str), list(map(str, self.holdout.subjects))
             for name in sorted(set(wanted) - set(labels))[:1]:
                 raise InputError(
-                    f"holdout.subjects: the data have no {self.subject} {name!r}. {suggest(name, labels.unique())}"
+                    f"holdout.subjects: the data have no {self.subject} {name!r}. "
+                    + suggest(name, list(labels.unique()))
                 )
             new = labels.isin(wanted)
         if self.holdout.from_block is not None:
@@ -147,7 +145,7 @@ class LongitudinalAnalysis(Design):
         if (new | later).to_numpy().all():
             raise InputError("No rows are left to fit to. Check the data and the holdout table.")
         names = {0: "", 1: "new subjects", 2: "later blocks", 3: "new subjects, later blocks"}
-        return (new + 2 * later).map(names.__getitem__)
+        return pd.Series(new + 2 * later).map(names.__getitem__)
 
 
 def _accuracy(predictions: dict[str, Any]) -> "pd.DataFrame":

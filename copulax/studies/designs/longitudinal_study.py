@@ -58,11 +58,13 @@ class LongitudinalStudy(SimulationDesign):
         for index, edge in enumerate(edges):
             if not 1 <= edge[0] < edge[1] <= times or edge in edges[:index]:
                 raise ValueError(
-                    f"within.{index}.times must be a new increasing pair from 1 to {times}, but is {list(edge)}."
+                    f"within.{index}.times must be a new increasing pair "
+                    f"from 1 to {times}, but is {list(edge)}."
                 )
         if not 10 * times <= self.subjects * self.blocks * times <= MAX_RESPONSES:
             raise ValueError(
-                f"subjects and blocks must give at least 10 blocks in all, and at most {MAX_RESPONSES} responses."
+                f"subjects and blocks must give at least 10 blocks in all, "
+                f"and at most {MAX_RESPONSES} responses."
             )
         if self.covariate_range[0] >= self.covariate_range[1]:
             raise ValueError("covariate_range must be increasing.")

@@ -1,5 +1,6 @@
 """The `copulax` command."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,7 +71,8 @@ def run(
     try:
         path = catalogue.locate(config)
         design = load_config(path, overrides or [])
-        with progress:
+        with progress, warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: messages.print(f"Warning: {message}")
             folder, tables = launch(design, path.stem, out, report)
     except (CopulaxError, OSError) as error:
         messages.print(f"Error: {error}", soft_wrap=True)

@@ -9,6 +9,7 @@ from copulax.longitudinal.panel import Panel
 from copulax.numerics.precision import matmul, tiny
 
 CLUSTERS = ("subject", "block", "both")
+OTHER_WAY = {"subject": "block", "block": "subject"}
 _ENOUGH_CLUSTERS = 15
 
 
@@ -50,3 +51,19 @@ def clustered_covariance(terms: Array, panel: Panel, cluster: str) -> Array:
     units = jnp.outer(scale, scale)
     values, vectors = jnp.linalg.eigh((added - matmul(terms, terms.T)) / units)
     return matmul(vectors * jnp.maximum(values, 0), vectors.T) * units
+
+
+def design_effect(terms: Array, panel: Panel, cluster: str) -> Array:
+    """The factor, at least 1, by which clustering inflates the variance of a sum over rows."""
+    clustered = clustered_covariance(terms[None], panel, cluster)[0, 0]
+    return jnp.maximum(clustered / (jnp.sum(terms**2) + tiny(terms)), 1)
+
+
+def neglected_effect(terms: Array, panel: Panel, cluster: str) -> Array:
+    """The design effect of the grouping that `cluster` ignores, or 1 if chance could explain it."""
+    if cluster == "both":
+        return jnp.ones((), terms.dtype)
+    other = OTHER_WAY[cluster]
+    effect, freedom = design_effect(terms, panel, other), getattr(panel, other).max()
+    # Close to the 99.9% point of χ² over its degrees of freedom.
+    return jnp.where(effect > (1 + 2.3 / jnp.sqrt(freedom.astype(terms.dtype))) ** 2, effect, 1)

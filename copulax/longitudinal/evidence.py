@@ -15,7 +15,7 @@ from jax import Array
 
 from copulax.copulas.likelihood import score_correlation
 from copulax.copulas.search import Search
-from copulax.longitudinal.clusters import clustered_covariance
+from copulax.longitudinal.clusters import design_effect, neglected_effect
 from copulax.longitudinal.panel import Panel
 from copulax.numerics import normal
 from copulax.numerics.precision import tiny
@@ -39,8 +39,9 @@ def _weigh(arguments: Array, counted: Array, panel: Panel, cluster: str) -> Evid
     x, y = scores * jax.lax.rsqrt(jnp.sum(scores**2, axis=1, keepdims=True) + tiny(scores))
     correlation = score_correlation(x, y, counted)
     influence = x * y - correlation * (x * x + y * y) / 2
-    clustered = clustered_covariance(influence[None], panel, cluster)[0, 0]
-    effect = jnp.maximum(clustered / (jnp.sum(influence**2) + tiny(x)), 1)
+    effect = jnp.maximum(
+        design_effect(influence, panel, cluster), neglected_effect(influence, panel, cluster)
+    )
     return Evidence(correlation, effect, size / effect)
 
 
@@ -51,6 +52,13 @@ def edge_evidence(vine: Vine, logits: Array, panel: Panel, cluster: str) -> Evid
     workspace = engine.sweep(vine, jnp.where(observed, logits, 0)).workspace
     edges = (vine.structure.inputs, engine.observed_edges(vine.structure, observed))
     return jax.lax.map(lambda edge: _weigh(workspace[edge[0]], edge[1], panel, cluster), edges)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def neglected_sharing(logits: Array, panel: Panel, cluster: str) -> Array:
+    """The errors' typical design effect from the grouping that `cluster` ignores."""
+    scores = normal.logit_to_score(jnp.nan_to_num(logits))
+    return jnp.median(jax.lax.map(lambda terms: neglected_effect(terms, panel, cluster), scores))
 
 
 def clustered_criterion(panel: Panel, cluster: str) -> Criterion:

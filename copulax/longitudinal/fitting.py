@@ -1,5 +1,6 @@
 """The one-call estimator for vine regression."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,9 +13,9 @@ from copulax.copulas.menu import Menu
 from copulax.copulas.pair import PairCopula
 from copulax.copulas.rotation import check_rotation
 from copulax.errors import InputError, check_choice
-from copulax.longitudinal.clusters import resolve_cluster
+from copulax.longitudinal.clusters import OTHER_WAY, resolve_cluster
 from copulax.longitudinal.composite import METHODS, FirstStage, fit_dependence, fit_margins
-from copulax.longitudinal.evidence import clustered_criterion, edge_evidence
+from copulax.longitudinal.evidence import clustered_criterion, edge_evidence, neglected_sharing
 from copulax.longitudinal.layout import Layout, by_time, time_index
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.model import VineRegression
@@ -121,8 +122,19 @@ def fit_longitudinal(
         vine = start_from_data(_given_vine(copulas, structure, layout.times), first.logits)
     fit = jax.device_get(fit_dependence(first, vine, method, cluster if standard_errors else None))
     if strict:
-        remedy = "Try method='two-stage', fewer families or trees, or strict=False."
+        remedy = "Look for wild responses, such as codes for missing values, or try two stages."
         require_convergence(fit.status, f"The {method} fit", remedy)
+
+    if (
+        standard_errors
+        and cluster != "both"
+        and neglected_sharing(first.logits, panel, cluster) > 1
+    ):
+        warnings.warn(
+            f"Standard errors are clustered by {cluster}, but errors are also dependent within each "
+            f"{OTHER_WAY[cluster]}, so some are too small. Pass cluster='both' to allow for that.",
+            stacklevel=2,
+        )
 
     model = VineRegression(margins, vine).with_params(fit.params)
     if len(vine.slots.edge) and (criterion == "clustered" if shrinkage is None else shrinkage):

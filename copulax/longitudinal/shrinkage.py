@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from copulax.copulas.family import Parameter
 from copulax.longitudinal.evidence import Evidence
 from copulax.vines.vine import Vine
 
@@ -27,14 +28,15 @@ def retained_shares(vine: Vine, evidence: Evidence) -> np.ndarray:
 
 def shrink(vine: Vine, shares: np.ndarray) -> Vine:
     """Move each edge's parameters to that share of their distance from independence."""
-    families = vine.menu.families
-    targets = [
-        p.independent_at for index in vine.copulas.family for p in families[index].parameters
-    ]
-    params = np.asarray(vine.params)
-    origin = np.array(
-        [old if new is None else new for old, new in zip(params, targets, strict=True)]
-    )
-    return vine.with_params(
-        (origin + shares[vine.slots.edge] * (params - origin)).astype(params.dtype)
-    )
+    families, params = vine.menu.families, np.asarray(vine.params)
+    parameters = [p for index in vine.copulas.family for p in families[index].parameters]
+    moved = map(_towards_independence, parameters, params, shares[vine.slots.edge])
+    return vine.with_params(np.fromiter(moved, params.dtype))
+
+
+def _towards_independence(parameter: Parameter, value: float, share: float) -> float:
+    if parameter.independent_at is None:
+        return value
+    if parameter.ends == (-1, 1):  # A correlation, whose natural scale is Fisher's z.
+        return np.tanh(share * np.arctanh(value))
+    return parameter.independent_at + share * (value - parameter.independent_at)

@@ -78,7 +78,7 @@ def select_on_logits(
             search = Search.run(menu, arguments, counted)
             best = search.coded(int(np.argmin(criterion(search, arguments, counted))))
             pairs.append(menu.decode(best))
-            outputs = _conditionals(menu, best, arguments)
+            outputs = _conditionals(Menu.of(pairs[-1].family), best._replace(family=0), arguments)
         workspace.extend(np.where(gap, np.nan, output) for output in outputs)
     return Vine.from_pairs(structure, pairs)
 

@@ -18,6 +18,7 @@ def fit(frame=FRAME, formula="y ~ x + block", **options):
     return cx.fit_longitudinal(frame, formula, **ROLES | {"families": FAMILIES} | options)
 
 
+@pytest.mark.filterwarnings("ignore:Standard errors are clustered")
 @pytest.mark.parametrize("cluster", ["subject", "block", "both"])
 def test_two_stage_margins_are_least_squares_with_clustered_errors(cluster):
     frame = FRAME.sample(frac=0.8, random_state=0)
@@ -36,6 +37,7 @@ def test_two_stage_margins_are_least_squares_with_clustered_errors(cluster):
     assert set(summary.cluster) == {cluster}
 
 
+@pytest.mark.filterwarnings("ignore:Standard errors are clustered")
 def test_default_intervals_cover_when_subjects_share_their_blocks():
     def covers(seed, **options):
         frame = gaussian_panel(seed, 24, 20, autoregressive(3, 0.6), shared=0.5)
@@ -52,6 +54,12 @@ def test_the_default_does_not_mistake_shared_noise_for_dependence():
         fit(frame, criterion=name).edges().tau.abs().mean() for name in ("clustered", "aic")
     )
     assert default < 0.03 and aic > 0.07
+
+
+def test_a_few_shared_blocks_are_allowed_for_in_selection_and_flagged():
+    with pytest.warns(match="cluster='both'"):
+        result = fit(gaussian_panel(1, 48, 10, np.eye(6), shared=0.9))
+    assert result.cluster == "subject" and result.edges().tau.abs().mean() < 0.06
 
 
 def test_the_default_finds_strong_dependence_and_leaves_it_unshrunk():

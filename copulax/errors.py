@@ -19,7 +19,7 @@ class ConvergenceError(CopulaxError, RuntimeError):
 def suggest(name: object, choices: Collection[object]) -> str:
     """A sentence that offers the choice nearest to `name`, or else lists the choices."""
     spelled = [str(choice) for choice in choices]
-    nearest = difflib.get_close_matches(str(name).lower(), spelled, n=1)
+    nearest = difflib.get_close_matches(str(name).lower(), spelled, n=1, cutoff=0.7)
     if nearest:
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(spelled[:20])}{', ...' if len(spelled) > 20 else '.'}"

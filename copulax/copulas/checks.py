@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from copulax.errors import InputError
+from copulax.numerics.padding import aligned
 from copulax.numerics.precision import as_float, is_traced
 
 MIN_ROWS = 4
@@ -17,6 +18,8 @@ def copula_data(u: Any, dimension: int) -> Any:
     u = as_float(u, "u")
     if u.ndim == 0 or u.shape[-1] != dimension:
         raise InputError(f"u must have shape (..., {dimension}), but has shape {u.shape}.")
+    if isinstance(u, np.ndarray) and u.size > 10_000:
+        u = aligned(u)
     if not is_traced(u) and u.size:
         values = np.asarray(u)
         # min and max are the fastest scan, but a gap makes them NaN.

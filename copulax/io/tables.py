@@ -122,16 +122,17 @@ def _aligned(row: list[str], width: int, line: int) -> list[str]:
 
 
 def _decimal_mark(frame: pd.DataFrame) -> str:
-    """A comma if the numbers show that it marks decimals; an error if it might mark thousands."""
+    """A comma if the numbers show that it marks decimals; an error if they leave doubt."""
     cells: Any = frame.stack().dropna().astype("str")
     with_comma = cells[cells.str.fullmatch(r"[+-]?[\d.]*,\d+([eE][+-]?\d+)?")]
     if with_comma.empty:
         return "."
-    if not with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all():
+    might_group = with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()
+    if not might_group and not cells.str.fullmatch(r"[+-]?\d*\.\d+").any():
         return ","
     (line, name), value = with_comma.index[0], with_comma.iloc[0]
     raise InputError(
-        f"the comma in {value!r} (line {line}, column {name!r}) could mark decimals or thousands. "
+        f"the comma in {value!r} (line {line}, column {name!r}) may or may not mark decimals. "
         'Set decimal to "," or to ".".'
     )
 

@@ -1,4 +1,4 @@
-"""Padding to a few sizes, so that new data rarely need new compiled code."""
+"""Laying out host arrays for compiled code. A few padded sizes mean few compilations."""
 
 import numpy as np
 
@@ -14,3 +14,14 @@ def pad(values: np.ndarray, fill: float, rows: int | None = None) -> np.ndarray:
     padded = np.full((rows or bucket(len(values)), *values.shape[1:]), fill, values.dtype)
     padded[: len(values)] = values
     return padded
+
+
+def aligned(values: np.ndarray) -> np.ndarray:
+    """A copy on a 64-byte boundary, which the CPU backend reads in place.
+
+    Its own copy of a large array often lands on fresh pages, and can cost more than the kernel.
+    """
+    memory = np.empty(values.nbytes + 64, np.uint8)
+    copy = np.ndarray(values.shape, values.dtype, memory, -memory.ctypes.data % 64)
+    copy[...] = values
+    return copy

@@ -74,6 +74,7 @@ def test_an_ambiguous_comma_needs_a_choice(read):
         (CLEAN.replace("2.25", "2,25"), "line 4 has 4 fields"),
         (CLEAN.replace("Saint", '"Saint'), "quotation mark"),
         ("site,year,value,Year\na,1,2,3\n", "more than one column 'year'"),
+        ("site;year;value\na;1.990;2,5\n", "may or may not"),
         ("", "empty"),
     ],
 )

@@ -131,3 +131,9 @@ def test_every_simulated_block_follows_the_c_vine():
         cells = np.histogramdd(within.rosenblatt(block), 4, [(0, 1)] * 3)[0]
         assert stats.chisquare(cells.ravel()).pvalue > 1e-3
     assert abs(np.corrcoef(special.ndtri(draws[:, [0, 3]]).T)[0, 1] - 0.7) < 0.015
+
+
+def test_a_batched_fit_lowers_for_a_gpu_without_calling_back():
+    fit = jax.jit(jax.vmap(lambda key: cx.fit_composite(MODEL, simulate(key)).standard_errors))
+    lowered = fit.trace(jax.random.split(jax.random.key(0))).lower(lowering_platforms=("cuda",))
+    assert "callback" not in lowered.as_text()

@@ -131,8 +131,8 @@ def fit_longitudinal(
         and neglected_sharing(first.logits, panel, cluster) > 1
     ):
         warnings.warn(
-            f"Standard errors are clustered by {cluster}, but errors are also dependent within each "
-            f"{OTHER_WAY[cluster]}, so some are too small. Pass cluster='both' to allow for that.",
+            f"Standard errors are clustered by {cluster}, but errors are also dependent within "
+            f"each {OTHER_WAY[cluster]}, so some are too small. Pass cluster='both'.",
             stacklevel=2,
         )
 

@@ -62,7 +62,7 @@ def test_reference_table_in_single_precision(family):
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"gaussian", "student"}))
-@given(data=st.data(), u=coordinates, v=coordinates, rotation=st.sampled_from([0, 90]))
+@given(data=st.data(), u=coordinates, v=coordinates, rotation=st.sampled_from([0, 270]))
 def test_random_points_and_parameters(family, data, u, v, rotation):
     params = []
     for parameter in FAMILIES[family].parameters:
@@ -157,3 +157,43 @@ def test_second_derivatives_at_the_end_of_the_domain_and_on_the_diagonal(family,
             for b in orders
         ]
     assert_allclose(hessian, expected, rtol=1e-7, atol=1e-9)
+
+
+GENERATORS = {
+    "joe": lambda t, theta: -mp.log1p(-((1 - t) ** theta)),
+    "bb6": lambda t, theta, delta: (-mp.log1p(-((1 - t) ** theta))) ** delta,
+    "bb7": lambda t, theta, delta: mp.expm1(-delta * mp.log1p(-((1 - t) ** theta))),
+    "bb8": lambda t, theta, delta: (
+        -mp.log((1 - (1 - delta * t) ** theta) / (1 - (1 - delta) ** theta))
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "params"),
+    [
+        ("joe", [1.0001]),
+        ("joe", [2]),
+        ("joe", [30]),
+        ("bb6", [6, 8]),
+        ("bb7", [2, 1e-4]),
+        ("bb7", [6, 25]),
+        ("bb8", [8, 1e-3]),
+        ("bb8", [8, 0.999]),
+        ("bb8", [3, 1]),
+    ],
+)
+def test_tau_from_the_generator(family, params):
+    def ratio(t):
+        with mp.workdps(250):
+            generator = lambda t: GENERATORS[family](t, *map(mp.mpf, params))  # noqa: E731
+            return generator(t) / mp.diff(generator, t, h=mp.mpf(10) ** -40)
+
+    truth = 1 + 4 * mp.quad(
+        ratio, [0, 0.01, 0.1, 0.5, 0.9, 0.999, 1], method="gauss-legendre", maxdegree=5
+    )
+    assert_allclose(cx.pair(family, params).tau, float(truth), atol=1e-9, rtol=0)
+
+
+def test_tawns_tau_tends_to_marshall_olkins():
+    assert_allclose(cx.pair("tawn", (0.3, 0.8, 1e9)).tau, 1 / (1 / 0.3 + 1 / 0.8 - 1), atol=1e-8)

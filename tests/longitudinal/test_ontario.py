@@ -9,6 +9,8 @@ from copulax.copulas.families import FAMILIES
 from copulax.studies import catalogue
 from copulax.studies.config import load_config
 
+THESIS = {"criterion": "aic", "families": FAMILIES.keys() - {"tawn"}, "standard_errors": False}
+
 
 @pytest.fixture(scope="module")
 def ontario(data_folder):
@@ -38,11 +40,11 @@ def test_default_predictions_and_standard_errors(ontario):
 
 def test_the_thesis_settings_give_its_table_2_9(ontario):
     fit, _, new = ontario
-    result = fit(
-        criterion="aic",
-        method="two-stage",
-        families=FAMILIES.keys() - {"tawn"},
-        standard_errors=False,
-    )
+    result = fit(**THESIS, method="two-stage")
     errors = (new.temperature - result.forecast(new, parameter_uncertainty=False).mean).abs()
     assert abs(errors.groupby(new.station).mean().mean() - 1.704) <= 0.03
+
+
+def test_the_simultaneous_fit_of_the_thesis_vine_converges(ontario):
+    result = ontario[0](**THESIS)
+    assert result.converged and len(result.params) > 150

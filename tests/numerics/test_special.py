@@ -46,7 +46,8 @@ def test_ratios_and_two_derivatives(function, truth, points):
 def test_normal_scores_and_logits_far_into_the_tails():
     z = np.geomspace(1e-2, 5e3, 2000) * np.resize([1, -1], 2000)
     logits = special.log_ndtr(z) - special.log_ndtr(-z)
-    assert_allclose(normal.score_to_logit(z), logits, rtol=1e-13)
+    # A logit's absolute error is the probability's relative error.
+    assert_allclose(normal.score_to_logit(z), logits, rtol=1e-13, atol=1e-14)
     assert_allclose(normal.logit_to_score(logits), z, rtol=1e-13)
     p = np.concatenate([np.geomspace(1e-300, 0.4, 500), 1 - np.geomspace(1e-16, 0.4, 500)])
     assert_allclose(normal.quantile(p), special.ndtri(p), rtol=1e-13)

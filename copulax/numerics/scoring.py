@@ -1,7 +1,8 @@
 """Damped Fisher scoring within bounds, as an optax transformation.
 
 The outer product of the rows' scores is a cheap curvature that is excellent when the model fits.
-The last few steps correct it by BFGS updates, which keeps convergence fast when it does not.
+The last few steps correct it by BFGS updates. If the search goes on for long, the outer product is
+evidently a poor guide, and plain BFGS takes over from the curvature reached.
 """
 
 from typing import Any, NamedTuple
@@ -14,12 +15,15 @@ from jax import Array
 from copulax.numerics.precision import epsilon, floor, matmul
 
 _MEMORY = 8
+_SCORING_STEPS = 20
 
 
 class ScoringState(NamedTuple):
     """The best point so far, and what is known of the curvature there.
 
     Attributes:
+        curvature: The matrix from which the next step comes.
+        age: The number of steps accepted since the corrections were last dropped.
         steps: The latest accepted steps, oldest first.
         changes: The change of the gradient over each of them.
         length: The share of a full step to try next.
@@ -30,6 +34,8 @@ class ScoringState(NamedTuple):
     value: Array
     gradient: Array
     information: Array
+    curvature: Array
+    age: Array
     steps: Array
     changes: Array
     length: Array
@@ -95,8 +101,18 @@ def scoring(lower: Array, upper: Array) -> optax.GradientTransformationExtraArgs
     def init(params: Any) -> ScoringState:
         history = jnp.zeros((_MEMORY, len(params)), params.dtype)
         worst, one = jnp.array(jnp.inf, params.dtype), jnp.ones((), params.dtype)
+        unknown = jnp.diag(jnp.ones_like(params))
         return ScoringState(
-            params, worst, jnp.zeros_like(params), jnp.diag(params), history, history, one, worst
+            params,
+            worst,
+            jnp.zeros_like(params),
+            unknown,
+            unknown,
+            jnp.array(0),
+            history,
+            history,
+            one,
+            worst,
         )
 
     def update(
@@ -110,19 +126,28 @@ def scoring(lower: Array, upper: Array) -> optax.GradientTransformationExtraArgs
             value,
             updates,
             information,
+            state.curvature,
+            state.age + 1,
             jnp.concatenate([state.steps[1:], step[None]]),
             jnp.concatenate([state.changes[1:], change[None]]),
             jnp.minimum(3 * state.length, 1),
             state.decrement,
         )
         # Corrections that keep misleading are dropped.
-        retreat = state._replace(length=state.length / 4, steps=state.steps * (state.length > 0.01))
+        trusted = state.length > 0.01
+        retreat = state._replace(
+            length=state.length / 4, steps=state.steps * trusted, age=state.age * trusted
+        )
         better = (value < state.value) & jnp.isfinite(value + jnp.trace(information))
         state = jax.tree.map(lambda new, old: jnp.where(better, new, old), trial, retreat)
 
-        curvature = (
-            _corrected(state.information, state.steps, state.changes) + ridge
-        ) / state.length
+        young = state.age <= _SCORING_STEPS
+        unused = young | (better & (jnp.arange(_MEMORY) == _MEMORY - 1))
+        base = jnp.where(young, state.information, state.curvature)
+        state = state._replace(
+            curvature=_corrected(base, state.steps * unused[:, None], state.changes)
+        )
+        curvature = (state.curvature + ridge) / state.length
         step, decrement = _bounded_step(
             curvature, state.gradient, lower - state.params, upper - state.params
         )

@@ -6,7 +6,9 @@ Cold is the first call, compiling included. Warm is the median of later calls. B
 given NumPy arrays, each in the memory order that it prefers.
 """
 
+import itertools
 import time
+from functools import partial
 
 import jax
 import numpy as np
@@ -68,6 +70,52 @@ def kernels(points=300_000):
     print(f"All: geometric mean {stats.gmean(table.ratio):.1f}x, least {table.ratio.min():.1f}x\n")
 
 
+def compare(name, ours, theirs):
+    cold, each = seconds(ours), warm(ours, repeats=5)
+    ratio = warm(theirs, repeats=3) / each
+    print(f"{name:38} cold {cold:5.1f} s   warm {each * 1e3:6.1f} ms   {ratio:5.1f}x")
+
+
+def fitting():
+    controls = pv.FitControlsBicop(family_set=pv.families.parametric, preselect_families=False)
+    for rows in (200, 20_000):
+        u = bicop("bb1", PARAMS["bb1"]).sample(rows, seeds=[1])
+        compare(
+            f"fit_pair, bb1, n = {rows}",
+            partial(cx.fit_pair, u, "bb1"),
+            partial(bicop("bb1", [1, 2]).fit, u),
+        )
+        compare(
+            f"select_pair, n = {rows}",
+            partial(cx.select_pair, u),
+            partial(pv.Bicop.from_data, u, controls=controls),
+        )
+
+
+def vines(dimension=10, rows=50_000):
+    structure, names = (
+        pv.RVineStructure.sample(dimension, seeds=[1]),
+        itertools.cycle(list(PARAMS)[:6]),
+    )
+    trees = [[next(names) for _ in range(size)] for size in range(dimension - 1, 0, -1)]
+    ours = cx.Vine.from_pairs(
+        cx.Structure.from_matrix(structure.matrix),
+        [[cx.pair(n, PARAMS[n]) for n in tree] for tree in trees],
+    )
+    theirs = pv.Vinecop.from_structure(
+        structure=structure, pair_copulas=[[bicop(n, PARAMS[n]) for n in tree] for tree in trees]
+    )
+    u = theirs.sample(rows, seeds=[1])
+    compare(
+        f"vine log_prob, d = {dimension}, n = {rows}",
+        partial(ours.log_prob, u),
+        partial(theirs.pdf, u),
+    )
+    compare(
+        "vine sample", partial(ours.sample, jax.random.key(0), rows), partial(theirs.sample, rows)
+    )
+
+
 def peer_fit(model, panel):
     """The composite likelihood by pyvinecopulib under L-BFGS-B, from the two-stage start."""
     y, x = np.asarray(panel.y), np.asarray(panel.x)
@@ -126,21 +174,27 @@ def composite():
     given = roles | {"copulas": {edge[:2]: copula.family for edge, copula in pairs}}
     frames = [long_frame(panel) for panel in panels]
     calls = {
-        "jit(fit_composite)": (jax.jit(lambda p: cx.fit_composite(model, p, cluster=None)), panels),
-        "  with standard errors": (jax.jit(lambda p: cx.fit_composite(model, p)), panels),
-        "fit_composite, eager": (lambda p: cx.fit_composite(model, p, cluster=None), panels),
-        "   with standard errors": (lambda p: cx.fit_composite(model, p), panels),
+        "jit(fit_composite)": (
+            jax.jit(lambda p: cx.fit_composite(model, p, standard_errors=False)),
+            panels,
+        ),
+        "jit(fit_composite), standard errors": (
+            jax.jit(lambda p: cx.fit_composite(model, p)),
+            panels,
+        ),
+        "fit_composite": (lambda p: cx.fit_composite(model, p, standard_errors=False), panels),
+        "fit_composite, standard errors": (lambda p: cx.fit_composite(model, p), panels),
         "fit_longitudinal": (
             lambda f: cx.fit_longitudinal(f, **given, standard_errors=False),
             frames,
         ),
-        "    with standard errors": (lambda f: cx.fit_longitudinal(f, **given), frames),
-        "    and selection": (lambda f: cx.fit_longitudinal(f, **roles), frames),
+        "fit_longitudinal, standard errors": (lambda f: cx.fit_longitudinal(f, **given), frames),
+        "fit_longitudinal, and selection": (lambda f: cx.fit_longitudinal(f, **roles), frames),
     }
     for name, (call, inputs) in calls.items():
         jax.clear_caches()
         cold, each = seconds(call, inputs[0]), np.median([warm(call, i, repeats=3) for i in inputs])
-        print(f"{name:26} cold {cold:5.1f} s   warm {each * 1e3:6.1f} ms   {peer / each:5.0f}x")
+        print(f"{name:38} cold {cold:5.1f} s   warm {each * 1e3:6.1f} ms   {peer / each:5.0f}x")
 
 
 if __name__ == "__main__":
@@ -148,4 +202,6 @@ if __name__ == "__main__":
         f"JAX {jax.__version__} on {jax.devices()[0].device_kind}; pyvinecopulib {pv.__version__}\n"
     )
     kernels()
+    fitting()
+    vines()
     composite()

@@ -18,13 +18,11 @@ from copulax.studies.config import load_config
 
 cx.enable_x64()
 
-THESIS = {"criterion": "aic", "families": FAMILIES.keys() - {"tawn"}}
 CANDIDATES = {
     "no dependence": {"trees": 0},
     "gaussian, unshrunk": {"families": "gaussian", "shrinkage": False},
     "default": {},
 }
-OTHERS = {"thesis": THESIS | {"method": "two-stage"}, "thesis, simultaneous": THESIS}
 
 
 def score(fit, rows):
@@ -49,8 +47,16 @@ def main(path):
             rows, config.formula, subject="station", block="year", time="month", **options
         )
 
+    printed = load_config(catalogue.locate("ontario-thesis"), [f"data={path}"]).model.arguments()
+    selected = {"criterion": "aic", "families": FAMILIES.keys() - {"tawn"}, "method": "two-stage"}
+    others = {
+        "the thesis's vine": printed,
+        "the thesis's vine, simultaneous": printed | {"method": "simultaneous"},
+        "selected by AIC": selected,
+        "selected by AIC, simultaneous": selected | {"method": "simultaneous"},
+    }
     print("Scores are the MAE, the coverage of 90% intervals, and the mean of the stations' MAEs.")
-    for name, options in (CANDIDATES | OTHERS).items():
+    for name, options in (CANDIDATES | others).items():
         result = fit(training, options)
         print(f"{name}: {result}")
         print("  later years      ", score(result, frame[~new & later]).round(3))

@@ -41,6 +41,7 @@ def copulax(*arguments):
 def test_list():
     assert [line.split()[0] for line in copulax("list").stdout.splitlines()] == [
         "ontario",
+        "ontario-thesis",
         "quickstart",
         "table-2-2",
     ]

@@ -48,7 +48,7 @@ class CompositeFit(NamedTuple):
     def standard_errors(self) -> Array:
         """NaN where a parameter is `fixed`."""
         if self.covariance is None:
-            raise ValueError("This fit was made with cluster=None, so it has no standard errors.")
+            raise ValueError("This fit was made without standard errors.")
         return jnp.where(self.fixed, jnp.nan, jnp.sqrt(jnp.diagonal(self.covariance, 0, -2, -1)))
 
 
@@ -69,7 +69,8 @@ def fit_composite(
     model: VineRegression,
     panel: Panel,
     method: str = "simultaneous",
-    cluster: str | None = "subject",
+    cluster: str = "subject",
+    standard_errors: bool = True,
 ) -> CompositeFit:
     """Fit a vine regression by composite likelihood, treating blocks as independent.
 
@@ -80,12 +81,14 @@ def fit_composite(
         panel: The data.
         method: "simultaneous", or "two-stage" to fit the margins first and then hold them.
         cluster: Standard errors allow for dependence within each "subject", each "block" or
-            "both". None skips them.
+            "both".
+        standard_errors: False skips them.
     """
     panel = panel._replace(y=as_float(panel.y, "y"), x=as_float(panel.x, "x"))
     chex.assert_shape(panel.x, (*panel.y.shape, model.margins.coefficients.shape[1]))
     first = fit_margins(model.margins, panel)
-    return fit_dependence(first, start_from_data(model.vine, first.logits), method, cluster)
+    start = start_from_data(model.vine, first.logits)
+    return fit_dependence(first, start, method, cluster if standard_errors else None)
 
 
 def _row_weights(panel: Panel) -> Array:
@@ -124,7 +127,7 @@ def fit_margins(margins: Margins, panel: Panel) -> FirstStage:
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def fit_dependence(first: FirstStage, vine: Vine, method: str, cluster: str | None) -> CompositeFit:
-    """The rest of `fit_composite`, starting from the parameters of `vine`."""
+    """The rest of `fit_composite`, from the parameters of `vine`. No cluster, no covariance."""
     check_choice("method", method, METHODS)
     check_choice("cluster", cluster, (*CLUSTERS, None))
     panel, model = first.panel, VineRegression(first.margins, vine)

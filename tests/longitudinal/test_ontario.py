@@ -5,16 +5,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 import copulax as cx
-from copulax.copulas.families import FAMILIES
 from copulax.studies import catalogue
 from copulax.studies.config import load_config
 
-THESIS = {"criterion": "aic", "families": FAMILIES.keys() - {"tawn"}, "standard_errors": False}
+
+@pytest.fixture(scope="module")
+def path(data_folder):
+    return data_folder / "ontario" / "ontario_gen2_1978_2017.csv"
 
 
 @pytest.fixture(scope="module")
-def ontario(data_folder):
-    path = data_folder / "ontario" / "ontario_gen2_1978_2017.csv"
+def ontario(path):
     config, frame = load_config(catalogue.locate("ontario"), [f"data={path}"]), pd.read_csv(path)
     new, later = frame.station.isin(config.holdout.subjects), frame.year >= 2009
     complete = frame.groupby(["station", "year"]).temperature.transform("count") == 12
@@ -38,13 +39,12 @@ def test_default_predictions_and_standard_errors(ontario):
     )
 
 
-def test_the_thesis_settings_give_its_table_2_9(ontario):
+@pytest.mark.parametrize("method", ["two-stage", "simultaneous"])
+def test_the_thesis_vine_gives_its_table_2_9(ontario, path, method):
     fit, _, new = ontario
-    result = fit(**THESIS, method="two-stage")
-    errors = (new.temperature - result.forecast(new, parameter_uncertainty=False).mean).abs()
+    thesis = load_config(catalogue.locate("ontario-thesis"), [f"data={path}"]).model.arguments()
+    with pytest.warns(match="too small"):
+        result = fit(**thesis | {"method": method})
+    errors = (new.temperature - result.forecast(new).mean).abs()
+    assert result.converged and len(result.params) == 152
     assert abs(errors.groupby(new.station).mean().mean() - 1.704) <= 0.03
-
-
-def test_the_simultaneous_fit_of_the_thesis_vine_converges(ontario):
-    result = ontario[0](**THESIS)
-    assert result.converged and len(result.params) > 150

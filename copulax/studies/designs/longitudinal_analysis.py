@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class GivenCopula(Section):
+    times: tuple[int | str, int | str]
+    family: str
+    rotation: int = 0
+
+
 class Model(Section):
     """Arguments of `fit_longitudinal`, which checks the names of links, laws and families."""
 
@@ -23,9 +29,14 @@ class Model(Section):
     method: Literal["simultaneous", "two-stage"] = "simultaneous"
     families: list[str] | None = None
     criterion: Literal["clustered", "aic", "bic"] = "clustered"
+    copulas: list[GivenCopula] | None = None
     trees: int | None = Field(default=None, ge=0)
     shrinkage: bool | None = None
     cluster: Literal["subject", "block", "both"] | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        given = {c.times: (c.family, c.rotation) for c in self.copulas or []}
+        return dict(self, copulas=None if self.copulas is None else given)
 
 
 class Holdout(Section):
@@ -71,7 +82,9 @@ class LongitudinalAnalysis(Design):
         report("Reading the data", None)
         frame = self._read()
         held_out = self._split(frame)
-        options: Any = dict(self.model, subject=self.subject, block=self.block, time=self.time)
+        options: Any = dict(
+            self.model.arguments(), subject=self.subject, block=self.block, time=self.time
+        )
         fit_to = functools.partial(
             fit_longitudinal, formula=self.formula, dtype=self.precision, **options
         )
@@ -89,7 +102,7 @@ class LongitudinalAnalysis(Design):
 
         if (held_out != "").any():
             report("Predicting", None)
-            margins_only = fit_to(training, trees=0)
+            margins_only = fit_to(training, trees=0, copulas=None)
             test = frame.loc[held_out != ""]
             rows = test.loc[:, self._roles()].assign(
                 held_out=held_out, observed=fit.layout.responses(test)

@@ -103,16 +103,16 @@ def scoring(lower: Array, upper: Array) -> optax.GradientTransformationExtraArgs
         worst, one = jnp.array(jnp.inf, params.dtype), jnp.ones((), params.dtype)
         unknown = jnp.diag(jnp.ones_like(params))
         return ScoringState(
-            params,
-            worst,
-            jnp.zeros_like(params),
-            unknown,
-            unknown,
-            jnp.array(0),
-            history,
-            history,
-            one,
-            worst,
+            params=params,
+            value=worst,
+            gradient=jnp.zeros_like(params),
+            information=unknown,
+            curvature=unknown,
+            age=jnp.array(0),
+            steps=history,
+            changes=history,
+            length=one,
+            decrement=worst,
         )
 
     def update(
@@ -121,17 +121,15 @@ def scoring(lower: Array, upper: Array) -> optax.GradientTransformationExtraArgs
         value, information = extra["value"], extra["information"]
         step = jnp.where(jnp.isfinite(state.value), params - state.params, 0)
         change = jnp.where(free, updates - state.gradient, 0)
-        trial = ScoringState(
-            params,
-            value,
-            updates,
-            information,
-            state.curvature,
-            state.age + 1,
-            jnp.concatenate([state.steps[1:], step[None]]),
-            jnp.concatenate([state.changes[1:], change[None]]),
-            jnp.minimum(3 * state.length, 1),
-            state.decrement,
+        trial = state._replace(
+            params=params,
+            value=value,
+            gradient=updates,
+            information=information,
+            age=state.age + 1,
+            steps=jnp.concatenate([state.steps[1:], step[None]]),
+            changes=jnp.concatenate([state.changes[1:], change[None]]),
+            length=jnp.minimum(3 * state.length, 1),
         )
         # Corrections that keep misleading are dropped.
         trusted = state.length > 0.01

@@ -216,9 +216,12 @@ class _Reflected(Unit):
 
 
 def interior(p: Array) -> Probability:
-    """Data as a `Unit`. Exactly 0 or 1 moves inwards by the gap between 1 and the float below."""
+    """Data as a `Unit`. Exactly 0 or 1 moves inwards by the gap between 1 and the float below.
+
+    NaN is read as 0, so that a row which the caller masks cannot spoil a gradient.
+    """
     gap = epsilon(p) / 2
-    return Probability(jnp.where(p < tiny(p), gap, jnp.where(p >= 1, 1 - gap, p)))
+    return Probability(jnp.where(p >= 1, 1 - gap, jnp.where(p >= tiny(p), p, gap)))
 
 
 def inside(u: Unit) -> Array:

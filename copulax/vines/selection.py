@@ -48,7 +48,8 @@ def select_families(
     """
     u, weights = weighted_sample(u, weights, structure.dimension)
     check_columns(u[weights > 0])
-    logits = np.asarray(interior(jax.numpy.asarray(pad(u, np.nan).T)).logit)
+    padded = pad(u, np.nan).T
+    logits = np.where(np.isnan(padded), np.nan, interior(jax.numpy.asarray(padded)).logit)
     return select_on_logits(
         logits, pad(weights, 0), structure, Menu.of(families), information_criterion(criterion)
     )

@@ -22,6 +22,14 @@ def test_a_gap_or_a_traced_mistake_gives_nan():
     assert np.isnan(jax.jit(lambda t: cx.pair("gumbel", t).log_prob((0.2, 0.7)))(0.5))
 
 
+def test_a_masked_gap_does_not_spoil_the_gradient():
+    def total(theta, u):
+        return jax.numpy.nansum(cx.pair("clayton", theta).log_prob(u))
+
+    u = np.array([(0.2, 0.7), (np.nan, 0.7)])
+    assert_allclose(jax.grad(total)(2.0, u), jax.grad(total)(2.0, u[:1]))
+
+
 def test_repr_rebuilds_the_copula():
     assert repr(cx.pair("bb7", (6, 2.5), 180)) == "pair('bb7', (6.0, 2.5), rotation=180)"
 

@@ -12,7 +12,7 @@ from copulax.copulas.families.gumbel import norm_terms
 from copulax.copulas.family import Evaluation, Family, Parameter, Params, Start, odds
 from copulax.numerics.derivatives import elementwise
 from copulax.numerics.elementary import expm1, log1p
-from copulax.numerics.precision import floor
+from copulax.numerics.precision import floor, tiny
 from copulax.numerics.quadrature import integrate_unit
 from copulax.numerics.special import log_probability
 from copulax.numerics.unit import LogProbability, Unit
@@ -31,7 +31,7 @@ def _log_mixture(weight: Array, x: Array) -> Array:
 
 def _weighted(weight: Array, x: Array) -> Array:
     """weight x, kept off zero so that ratios exist when a weight vanishes."""
-    return (weight + floor(x) ** 0.5) * x
+    return jnp.maximum((weight + floor(x) ** 0.5) * x, tiny(x) ** 0.9)
 
 
 def _start(tau: Array, weight: Array | float) -> Array:

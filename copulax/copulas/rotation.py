@@ -7,6 +7,7 @@ A rotation reflects some arguments, and a quarter turn also transposes the copul
 The rotation is a Python integer for a single copula, and traced data inside a vine or a search.
 """
 
+import math
 from dataclasses import dataclass
 
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from jax import Array
 
 from copulax.copulas.family import Evaluation, Family, Params
 from copulax.errors import check_choice
+from copulax.numerics.precision import floor
 from copulax.numerics.roots import increasing_root
 from copulax.numerics.unit import Logit, Unit, swap
 
@@ -68,6 +70,7 @@ class Rotated:
 
     def _search(self, transposed: Flag, given: Unit, target: Array) -> Unit:
         """Invert on the logit scale, where h-functions are nearly linear in both tails."""
+        target = jnp.minimum(target, -math.log(floor(target)) - 1)  # They level off above that.
 
         def excess(logit: Array) -> Array:
             return self._unrotated(transposed, given, Logit(logit)).hfunc1.logit - target

@@ -105,6 +105,9 @@ def test_pickling():
 
 
 def test_tawn_without_weights_is_independence_even_in_the_corner():
-    copula, u = cx.pair("tawn", (0, 0, 5), 180), np.array([(1e-300, 1e-300), (0.2, 0.7)])
+    copula, u = (
+        cx.pair("tawn", (0, 0, 5), 180),
+        np.array([(1e-300, 1e-300), (1e-100, 1e-300), (0.2, 0.7)]),
+    )
     assert_allclose(copula.log_prob(u), 0, atol=1e-15)
     assert_allclose(copula.hinv1(u), u[:, 1], atol=1e-14)

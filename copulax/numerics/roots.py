@@ -40,8 +40,10 @@ def increasing_root(function: Callable[[Array], Array], start: Array, scale: flo
             low = jnp.where(value < 0, x, search.low)
             high = jnp.where(value > 0, x, search.high)
             size = jnp.abs(x) + scale
-            newton = jnp.where(slope > 0, -value / slope, -jnp.sign(value) * jnp.inf)
-            newton = jnp.clip(newton, -2 * size - 4, 2 * size + 4)
+            reach = 2 * size + 4
+            usable = (slope > 0) & jnp.isfinite(slope)
+            newton = jnp.where(usable, -value / slope, -jnp.sign(value) * reach)
+            newton = jnp.clip(newton, -reach, reach)
             close = ~(jnp.abs(newton) > tolerance * size)  # True for NaN too.
             inside = (x + newton > low) & (x + newton < high)
             shrinking = jnp.abs(newton) < 0.7 * jnp.abs(search.last_step)

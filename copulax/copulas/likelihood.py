@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from typing import Any
 
 import chex
@@ -11,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.copulas.families import FAMILIES
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.rotation import Rotated
 from copulax.numerics import normal
@@ -28,7 +28,7 @@ def score_correlation(x: Array, y: Array, weights: Array) -> Array:
 
 def gaussian_tau(correlation: Array) -> Array:
     """Kendall's tau of a Gaussian copula, which serves any family as a first guess."""
-    return 2 / math.pi * jnp.arcsin(correlation)
+    return FAMILIES["gaussian"].tau((correlation,))
 
 
 def _log_prob(copula: Rotated, logits: Array, *params: Array) -> Array:

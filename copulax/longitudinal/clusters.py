@@ -43,7 +43,7 @@ def clustered_covariance(terms: Array, panel: Panel, cluster: str) -> Array:
     Two-way clustering adds the one-way matrices and subtracts the rows' own. That need not be
     positive, so negative eigenvalues are clipped, on a scale that is free of the terms' units.
     """
-    present = ~jnp.isnan(panel.y).all(axis=1)
+    present = panel.present
     if cluster != "both":
         return _one_way(terms, panel.subject if cluster == "subject" else panel.block, present)
     added = _one_way(terms, panel.subject, present) + _one_way(terms, panel.block, present)

@@ -92,7 +92,7 @@ def fit_composite(
 
 
 def _row_weights(panel: Panel) -> Array:
-    return (~jnp.isnan(panel.y).all(axis=1)).astype(panel.y.dtype)
+    return panel.present.astype(panel.y.dtype)
 
 
 @jax.jit

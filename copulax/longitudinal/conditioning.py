@@ -1,7 +1,6 @@
 """What a block's earlier times say about a later one, with any gaps among them integrated out."""
 
 import functools
-import math
 from typing import NamedTuple
 
 import jax
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.copulas.families import FAMILIES
 from copulax.numerics import normal
 from copulax.numerics.elementary import softplus
 from copulax.numerics.precision import epsilon
@@ -41,7 +41,7 @@ def gaussian_correlation(vine: Vine) -> Array:
     partial = jnp.eye(vine.dimension, dtype=vine.copulas.params.dtype)
     limit = 1 - epsilon(partial) ** 0.5
     partial = partial.at[second, first].set(
-        jnp.clip(jnp.sin(math.pi / 2 * vine.taus), -limit, limit)
+        jnp.clip(FAMILIES["gaussian"].from_tau(vine.taus), -limit, limit)
     )
     left = jnp.cumprod(jnp.sqrt(1 - partial**2), axis=1)
     factor = partial * jnp.roll(left, 1, axis=1).at[:, 0].set(1)

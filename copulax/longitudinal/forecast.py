@@ -122,21 +122,22 @@ def forecast(
     if plug_in:
         _fill_in(model, residuals, cells.time)
 
-    correlation, batches = gaussian_correlation(model.vine), []
+    correlation, scale, batches = gaussian_correlation(model.vine), np.asarray(margins.scale), []
+
+    def variance_of_mean(time: int, rows: np.ndarray, size: int) -> np.ndarray:
+        if covariance is None:
+            return np.zeros(len(rows))
+        # Earlier residuals carry errors of estimation too, which partly offset this one.
+        weights = np.asarray(_regression_weights(correlation, pad(observed[rows], False, size)))
+        offsets = weights[: len(rows), time] * scale[time] / scale
+        loading = (np.arange(len(scale)) == time) - offsets
+        gradient = (loading[..., None] * gradients[cells.row[rows]]).reshape(len(rows), -1)
+        return np.maximum(np.sum(gradient @ covariance * gradient, axis=1), 0)
+
     for time in np.unique(cells.time).tolist():
         for rows, law in _laws(model, time, residuals, np.flatnonzero(cells.time == time)):
-            size, variance = len(law.location), np.zeros(len(rows))
-            if covariance is not None:
-                # Earlier residuals carry errors of estimation too, which partly offset this one.
-                scale = np.asarray(margins.scale)
-                weights = np.asarray(
-                    _regression_weights(correlation, pad(observed[rows], False, size))
-                )
-                loading = (np.arange(len(scale)) == time) - weights[: len(rows), time] * scale[
-                    time
-                ] / scale
-                gradient = (loading[..., None] * gradients[cells.row[rows]]).reshape(len(rows), -1)
-                variance = np.maximum(np.sum(gradient @ covariance * gradient, axis=1), 0)
+            size = len(law.location)
+            variance = variance_of_mean(time, rows, size)
             shift = (
                 pad(values.astype(dtype), 0, size)
                 for values in (mean[cells.row[rows], time], variance)

@@ -23,6 +23,11 @@ class Panel(NamedTuple):
     subject: Any
     block: Any
 
+    @property
+    def present(self) -> Any:
+        """Which rows hold a response."""
+        return ~jnp.isnan(self.y).all(axis=1)
+
     @classmethod
     def balanced(cls, y: Any, x: Any) -> "Panel":
         """From responses (subjects, blocks, times), and designs with a last axis of columns."""

@@ -1,7 +1,6 @@
 """Running a study's replicates in compiled chunks of bounded memory."""
 
 import collections
-import concurrent.futures
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -53,7 +52,6 @@ def run_chunks(
             name: pool.submit(batched(fit, *lowered.out_info).compile)
             for name, fit in study.methods.items()
         }
-        concurrent.futures.wait([simulator, *fitters.values()])
 
     def run(start: int) -> pd.DataFrame:
         indices = np.arange(start, start + size)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.copulas.base import Copula
 from copulax.copulas.checks import copula_data
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula, sample_shape
@@ -33,7 +34,7 @@ class Slots(NamedTuple):
     place: Any
 
 
-class Vine(engine.EdgeTable):
+class Vine(engine.EdgeTable, Copula):
     """A regular vine copula, made by `Vine.from_pairs`.
 
     Methods take points of shape (..., d). A NaN in a point gives NaN.

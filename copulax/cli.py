@@ -35,8 +35,10 @@ def _console(stderr: bool = False) -> Console:
 @app.command("list")
 def list_configs() -> None:
     """Name the shipped configs."""
-    for name, path in catalogue.shipped().items():
-        typer.echo(f"{name:<16}{catalogue.description(path)}")
+    shipped = catalogue.shipped()
+    width = max(map(len, shipped)) + 2
+    for name, path in shipped.items():
+        typer.echo(f"{name:<{width}}{catalogue.description(path)}")
 
 
 @app.command()

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from copulax.cli import app
 from tests.panels import autoregressive, gaussian_panel
 
+CONFIGS = Path(__file__).parents[1] / "configs"
 ANALYSIS = """
 kind = "longitudinal-analysis"
 data = "panel.csv"
@@ -39,12 +41,9 @@ def copulax(*arguments):
 
 
 def test_list():
-    assert [line.split()[0] for line in copulax("list").stdout.splitlines()] == [
-        "ontario",
-        "ontario-thesis",
-        "quickstart",
-        "table-2-2",
-    ]
+    listed = [line.split()[0] for line in copulax("list").stdout.splitlines()]
+    assert listed == sorted(path.stem for path in CONFIGS.glob("*.toml"))
+    assert "quickstart" in listed
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])

@@ -8,6 +8,7 @@ import numpy as np
 from copulax.errors import InputError
 from copulax.numerics.padding import aligned
 from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.weights import row_weights
 
 MIN_ROWS = 4
 _TWINS = 0.9998  # About where Kendall's tau reaches 0.99, and the fitting bounds.
@@ -37,16 +38,7 @@ def weighted_sample(u: Any, weights: Any, dimension: int) -> tuple[np.ndarray, n
     u = np.asarray(copula_data(u, dimension))
     if u.ndim != 2:
         raise InputError(f"u must have shape (n, {dimension}), but has shape {u.shape}.")
-    if weights is None:
-        return u, np.ones(len(u), u.dtype)
-    weights = np.asarray(weights, u.dtype)
-    if weights.shape != (len(u),):
-        raise InputError(f"u has {len(u)} rows, but weights has shape {weights.shape}.")
-    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
-        raise InputError(
-            f"Weights must be finite and at least 0, but row {row} has {weights[row]}."
-        )
-    return u, weights
+    return u, row_weights(weights, u, "u")
 
 
 def check_columns(u: np.ndarray) -> None:

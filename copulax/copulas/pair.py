@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.copulas.base import Copula
 from copulax.copulas.checks import copula_data
 from copulax.copulas.families import FAMILIES, get_family
-from copulax.copulas.family import Family, Params
+from copulax.copulas.family import Family, Parameter, Params
 from copulax.copulas.rotation import Rotated, check_rotation, tau_sign
 from copulax.errors import InputError
+from copulax.numerics.arguments import check_broadcast, sample_shape, shown, split_params
 from copulax.numerics.precision import as_float, is_traced
-from copulax.numerics.pytree import Model
 from copulax.numerics.unit import inside, interior
 
 
@@ -26,7 +27,7 @@ class TailDependence(NamedTuple):
     upper: Array
 
 
-class PairCopula(Model):
+class PairCopula(Copula):
     """A bivariate copula, made by `pair`.
 
     Methods take points `u` of shape (..., 2), broadcast them against the parameters, and compute
@@ -67,8 +68,11 @@ class PairCopula(Model):
         return _sample(self, key, sample_shape(shape) + self.batch_shape)
 
     @property
+    def dimension(self) -> int:
+        return 2
+
+    @property
     def batch_shape(self) -> tuple[int, ...]:
-        """The shape to which the parameters broadcast."""
         return np.broadcast_shapes(*(value.shape for value in self.params))
 
     @property
@@ -91,30 +95,12 @@ class PairCopula(Model):
         return TailDependence(corners[..., 0, 0], corners[..., 1, 1])
 
     def __repr__(self) -> str:
-        shown = tuple(
-            float(f"{value:.6g}")
-            if isinstance(value, np.ndarray | Array) and not (value.ndim or is_traced(value))
-            else value
-            for value in self.params
-        )
-        return f"pair({self.family!r}, {shown}, rotation={self.rotation})"
+        return f"pair({self.family!r}, {shown(self.params)}, rotation={self.rotation})"
 
     def _at(self, method: str, u: Any) -> Array:
         u = copula_data(u, 2)
-        _check_broadcast("The points and the parameters", u.shape[:-1], self.batch_shape)
+        check_broadcast("The points and the parameters", u.shape[:-1], self.batch_shape)
         return _apply(method, self.family, self.rotation, self.params, u)
-
-
-def _check_broadcast(what: str, *shapes: tuple[int, ...]) -> None:
-    try:
-        np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise InputError(f"{what} have shapes {shapes}, which do not broadcast.") from None
-
-
-def sample_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
-    """A count or a shape, as a shape."""
-    return tuple(np.atleast_1d(np.asarray(shape, int)).tolist())
 
 
 def _with_slope_of(value: Array, smooth: Array) -> Array:
@@ -169,22 +155,14 @@ def _tau(copula: PairCopula) -> Array:
     return jnp.broadcast_to(tau, copula.batch_shape)
 
 
-def _split(family: Family, params: Any) -> tuple[Any, ...]:
-    """One entry for each of the family's parameters."""
-    count = len(family.parameters)
-    if params is None:
-        params = ()
-    if not isinstance(params, tuple | list):
-        params = as_float(params, "params")
-        lone = params.ndim == 0 or (count == 1 and params.shape != (1,))
-        params = (params,) if lone else tuple(params)
-    if len(params) != count:
-        names = ", ".join(parameter.name for parameter in family.parameters)
-        raise InputError(
-            f"{family.name} takes {count} parameter(s) ({names}), but got {len(params)}. "
-            "Give a tuple with one number or array for each."
-        )
-    return tuple(as_float(value, "params") for value in params)
+def check_domain(family: str, parameter: Parameter, value: Any) -> None:
+    """Raise if a concrete value lies outside the parameter's domain."""
+    if not is_traced(value):
+        value = np.asarray(value)
+        for bad in value[~parameter.allows(value)][:1]:
+            raise InputError(
+                f"{family}: {parameter.name} must lie in {parameter.domain}, but is {bad}."
+            )
 
 
 def pair(family: str, params: Any = (), rotation: int = 0) -> PairCopula:
@@ -196,16 +174,11 @@ def pair(family: str, params: Any = (), rotation: int = 0) -> PairCopula:
             arrays, which broadcast against the data. A lone parameter needs no tuple.
         rotation: 0, 90, 180 or 270 degrees.
     """
-    definition = get_family(family)
-    values = _split(definition, params)
-    for parameter, value in zip(definition.parameters, values, strict=True):
-        if not is_traced(value):
-            value = np.asarray(value)
-            for bad in value[~parameter.allows(value)][:1]:
-                raise InputError(
-                    f"{family}: {parameter.name} must lie in {parameter.domain}, but is {bad}."
-                )
-    _check_broadcast("The parameters", *(value.shape for value in values))
+    parameters = get_family(family).parameters
+    values = split_params(family, [parameter.name for parameter in parameters], params)
+    for parameter, value in zip(parameters, values, strict=True):
+        check_domain(family, parameter, value)
+    check_broadcast("The parameters", *(value.shape for value in values))
     return PairCopula(family, tuple(map(jnp.asarray, values)), check_rotation(rotation))
 
 

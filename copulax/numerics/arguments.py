@@ -1,0 +1,49 @@
+"""Reading and showing the shapes and parameters that users give."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from copulax.errors import InputError
+from copulax.numerics.precision import as_float, is_traced
+
+
+def sample_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
+    """A count or a shape, as a shape."""
+    return tuple(np.atleast_1d(np.asarray(shape, int)).tolist())
+
+
+def check_broadcast(what: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape to which `shapes` broadcast."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise InputError(f"{what} have shapes {shapes}, which do not broadcast.") from None
+
+
+def split_params(family: str, names: Sequence[str], params: Any) -> tuple[Any, ...]:
+    """One float array for each of a family's parameters. A lone parameter needs no tuple."""
+    if params is None:
+        params = ()
+    if not isinstance(params, tuple | list):
+        params = as_float(params, "params")
+        lone = params.ndim == 0 or (len(names) == 1 and params.shape != (1,))
+        params = (params,) if lone else tuple(params)
+    if len(params) != len(names):
+        raise InputError(
+            f"{family} takes {len(names)} parameter(s) ({', '.join(names)}), but got "
+            f"{len(params)}. Give a tuple with one number or array for each."
+        )
+    return tuple(as_float(value, "params") for value in params)
+
+
+def shown(params: Sequence[Any]) -> tuple[Any, ...]:
+    """Parameters for a `repr`, with concrete scalars rounded to six digits."""
+    return tuple(
+        float(f"{value:.6g}")
+        if isinstance(value, np.ndarray | Array) and not (value.ndim or is_traced(value))
+        else value
+        for value in params
+    )

@@ -1,0 +1,1 @@
+"""Figures of copulas, vines and data."""

@@ -1,1 +1,1 @@
-"""Vine regression for periodic longitudinal data, by composite likelihood."""
+"""Vine regression for periodic longitudinal data, by composite or full likelihood."""

@@ -148,20 +148,21 @@ class ConditionalLaw(Model):
 
 
 def conditional_law(
-    model: VineRegression, time: int, residuals: Any, gaps: bool = False
+    model: VineRegression, time: int | Array, residuals: Any, gaps: bool = False
 ) -> ConditionalLaw:
     """The law of the error at `time`, counted from 0, given each row's earlier errors.
 
     Args:
         model: Its vine must be a C-vine in time order.
-        time: The time to predict. Entries of `residuals` from it on are ignored.
+        time: The time to predict. Entries of `residuals` from it on are ignored. It may be traced
+            if all times have the same error law.
         residuals: Responses less their marginal means, of shape (rows, times); NaN if unobserved.
         gaps: Whether a NaN may precede an observed time. That costs far more, so it is a choice;
             without it, such a row gives NaN.
     """
-    return _conditional_law(
-        model, time, as_float(residuals, "residuals"), model.margins.errors[time], gaps
-    )
+    laws = model.margins.errors
+    errors = laws[0] if len(set(laws)) == 1 else laws[time]
+    return _conditional_law(model, time, as_float(residuals, "residuals"), errors, gaps)
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4))

@@ -1,5 +1,6 @@
 """The one-call estimator for vine regression."""
 
+import dataclasses
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,23 +9,28 @@ import jax
 import numpy as np
 import pandas as pd
 
-from copulax.copulas.families import FAMILIES, get_family
+from copulax.copulas.families import FAMILIES
 from copulax.copulas.menu import Menu
-from copulax.copulas.pair import PairCopula
-from copulax.copulas.rotation import check_rotation
 from copulax.errors import InputError, check_choice
 from copulax.longitudinal.clusters import OTHER_WAY, resolve_cluster
-from copulax.longitudinal.composite import METHODS, FirstStage, fit_dependence, fit_margins
+from copulax.longitudinal.estimation import (
+    METHODS,
+    FirstStage,
+    fit_dependence,
+    fit_margins,
+    starting_model,
+)
 from copulax.longitudinal.evidence import clustered_criterion, edge_evidence, neglected_sharing
-from copulax.longitudinal.layout import Layout, by_time, time_index
+from copulax.longitudinal.given import Choice, Copulas, given_links, given_vine
+from copulax.longitudinal.layout import Layout, by_time
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.model import VineRegression
 from copulax.longitudinal.result import LongitudinalFit
 from copulax.longitudinal.shrinkage import retained_shares, shrink
+from copulax.longitudinal.succession import previous_rows
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.precision import as_float
 from copulax.vines.selection import information_criterion, select_on_logits
-from copulax.vines.starts import start_from_data
 from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
@@ -35,7 +41,6 @@ MAX_PARAMETERS = 2500
 DEFAULT_FAMILIES = tuple(name for name in FAMILIES if not name.startswith("tawn"))
 
 ByTime = str | Sequence[str] | Mapping[Any, str]
-Copulas = Mapping[tuple[Any, Any], str | tuple[str, int]]
 
 
 def fit_longitudinal(
@@ -48,6 +53,8 @@ def fit_longitudinal(
     link: ByTime = "identity",
     errors: ByTime = "normal",
     method: str = "simultaneous",
+    likelihood: str = "composite",
+    between: str | Sequence[Choice] | None = None,
     families: Iterable[str] | None = None,
     criterion: str = "clustered",
     copulas: Copulas | None = None,
@@ -71,14 +78,18 @@ def fit_longitudinal(
         time: The column that gives the place within a block, such as the month.
         link: "identity", "log" or "logit".
         errors: "normal" or "student".
-        method: "simultaneous" or "two-stage" composite likelihood.
+        method: "simultaneous", or "two-stage" to fit the margins first and then hold them.
+        likelihood: "composite" takes blocks as independent. "full" joins a subject's successive
+            blocks by copulas, which is more efficient if their families are right.
+        between: For the full likelihood, a family or (family, rotation) for each tree. One family,
+            by default "gaussian", serves the first three trees, or `trees` if that is fewer.
         families: The candidates for each edge. By default all, less the Tawn families under
             the "clustered" criterion.
         criterion: "clustered" selects on the effective sample size. "aic", the thesis's method,
             and "bic" count every block of every subject as independent.
         copulas: In place of selection, a family or (family, rotation) for each (earlier, later)
             pair of times. Pairs left out are independence.
-        trees: Truncate the vine after this many trees; 0 means no dependence.
+        trees: Truncate the vine within a block after this many trees; 0 means no dependence.
         shrinkage: Whether predictions use a vine shrunk towards independence. By default they do
             under the "clustered" criterion.
         cluster: Allow for dependence within each "subject", each "block" or "both". By default
@@ -88,6 +99,7 @@ def fit_longitudinal(
         strict: Raise if the search does not converge. Otherwise see `fit.converged`.
     """
     check_choice("method", method, METHODS)
+    links = given_links(likelihood, between, trees)
     check_choice("criterion", criterion, CRITERIA)
     check_choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
     if families is None and criterion == "clustered":
@@ -95,6 +107,8 @@ def fit_longitudinal(
     menu, dtype = Menu.of(families), as_float(np.zeros((), dtype), "dtype").dtype
     layout, cells = Layout.learn(frame, formula, subject, block, time)
     panel = cells.panel(dtype)
+    if links:
+        panel = panel._replace(previous=previous_rows(frame, block, cells, len(panel.y)))
     cluster, clusters = resolve_cluster(
         cluster, int(panel.subject.max()) + 1, int(panel.block.max()) + 1
     )
@@ -119,8 +133,12 @@ def fit_longitudinal(
     if copulas is None:
         vine = _select(first, structure, menu, criterion, cluster)
     else:
-        vine = start_from_data(_given_vine(copulas, structure, layout.times), first.logits)
-    fit = jax.device_get(fit_dependence(first, vine, method, cluster if standard_errors else None))
+        vine = given_vine(copulas, structure, layout.times)
+    start = VineRegression(margins, vine, links)
+    if links or copulas is not None:
+        start = starting_model(first, start)
+    clustered_by = cluster if standard_errors else None
+    fit = jax.device_get(fit_dependence(first, start, method == "two-stage", clustered_by))
     if strict:
         remedy = "Look for wild responses, such as codes for missing values, or try two stages."
         require_convergence(fit.status, f"The {method} fit", remedy)
@@ -136,10 +154,10 @@ def fit_longitudinal(
             stacklevel=2,
         )
 
-    model = VineRegression(margins, vine).with_params(fit.params)
+    model = start.with_params(fit.params)
     if len(vine.slots.edge) and (criterion == "clustered" if shrinkage is None else shrinkage):
-        evidence = edge_evidence(vine, first.logits, panel, cluster)
-        model = VineRegression(model.margins, shrink(model.vine, retained_shares(vine, evidence)))
+        evidence = edge_evidence(start.vine, first.logits, panel, cluster)
+        model = dataclasses.replace(model, vine=shrink(model.vine, retained_shares(vine, evidence)))
     return LongitudinalFit(
         model=model,
         params=fit.params,
@@ -168,17 +186,3 @@ def _select(
     root, later = structure.variables.T
     min_rows = 2 * (np.array(first.margins.widths)[later] + root + 2)
     return select_on_logits(logits, np.ones_like(logits[0]), structure, menu, score, min_rows)
-
-
-def _given_vine(copulas: Copulas, structure: Structure, times: pd.Index) -> Vine:
-    pairs = {(int(a), int(b)): PairCopula("independence", (), 0) for a, b in structure.variables}
-    for labels, choice in copulas.items():
-        edge: Any = tuple(time_index("copulas argument", label, times) for label in labels)
-        if edge not in pairs:
-            raise InputError(
-                f"{labels} is not an edge: name the earlier time first, within `trees`."
-            )
-        name, rotation = (choice, 0) if isinstance(choice, str) else choice
-        unset: Any = tuple(np.zeros(len(get_family(name).parameters), np.float32))
-        pairs[edge] = PairCopula(name, unset, check_rotation(rotation))
-    return Vine.from_pairs(structure, list(pairs.values()))

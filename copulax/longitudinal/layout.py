@@ -52,7 +52,8 @@ def time_index(what: str, label: Any, times: pd.Index) -> int:
     )
 
 
-def _ordered_times(column: Any) -> pd.Index:
+def ordered_labels(column: Any, what: str) -> pd.Index:
+    """A column's different values, earliest first."""
     present = pd.Index(column.unique())
     if isinstance(column.dtype, pd.CategoricalDtype):
         present = column.cat.remove_unused_categories().cat.categories
@@ -65,7 +66,7 @@ def _ordered_times(column: Any) -> pd.Index:
         if order.notna().all() and order.is_unique:
             return present[np.argsort(order.to_numpy())]
     raise InputError(
-        f"Cannot put the times in column {column.name!r} in order: {', '.join(present[:15])}. "
+        f"Cannot put the {what} in column {column.name!r} in order: {', '.join(present[:15])}. "
         "Use numbers, month names or an ordered Categorical."
     )
 
@@ -87,9 +88,14 @@ class Cells(NamedTuple):
     y: np.ndarray
     x: np.ndarray
 
+    @property
+    def answered(self) -> np.ndarray:
+        """Which rows hold a response."""
+        return ~np.isnan(self.y).all(axis=1)
+
     def panel(self, dtype: Any) -> Panel:
         """The rows that hold a response, padded."""
-        kept = ~np.isnan(self.y).all(axis=1)
+        kept = self.answered
         labels = [
             np.unique(codes[kept], return_inverse=True)[1].astype(np.int32)
             for codes in self.keys.codes
@@ -123,7 +129,7 @@ class Layout:
     ) -> tuple["Layout", Cells]:
         """The layout of training data, and their cells."""
         require_values(frame, [time])
-        times = _ordered_times(frame[time])
+        times = ordered_labels(frame[time], "times")
         if not 2 <= len(times) <= MAX_TIMES:
             raise InputError(
                 f"Column {time!r} has {len(times)} different times, but a block needs "

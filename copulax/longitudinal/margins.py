@@ -152,11 +152,10 @@ class Margins(Model):
         """The data on the copula's scale: logits of shape (times, rows), NaN at the gaps."""
         return self.transform(panel.y.T - self.mean(self.predictor(panel.x)))[1]
 
-    def linearise(self, panel: Panel) -> tuple[Array, Array, Callable[[Array, Array], Array]]:
-        """The log densities and logits, 0 at the gaps, and a function that gives per-row scores.
+    def linearise(self, panel: Panel) -> tuple[Array, Array, list[Array]]:
+        """The log densities and logits (times, rows), 0 at the gaps, and the derivatives of each.
 
-        That function takes the derivatives of a row's objective in its log densities and in its
-        logits, and returns the derivatives in `params`, of shape (parameters, rows).
+        A parameter moves its own time only, so the derivatives have shape (parameters, rows).
         """
         observed = ~jnp.isnan(panel.y.T)
 
@@ -171,10 +170,8 @@ class Margins(Model):
 
         values, slopes = value_and_slopes(local, (self.predictor(panel.x), self.scale, self.df))
 
-        def pull_back(of_log_prob: Array, of_logits: Array) -> Array:
-            predictor, scale, df = ((of_log_prob * a + of_logits * b)[:, None] for a, b in slopes)
-            return jnp.concatenate([predictor * panel.x.transpose(1, 2, 0), scale, df], axis=1)[
-                self.used
-            ]
+        def in_params(predictor: Array, scale: Array, df: Array) -> Array:
+            columns = [predictor[:, None] * panel.x.transpose(1, 2, 0), scale[:, None], df[:, None]]
+            return jnp.concatenate(columns, axis=1)[self.used]
 
-        return *values, pull_back
+        return *values, [in_params(*of_value) for of_value in zip(*slopes, strict=True)]

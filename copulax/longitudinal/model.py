@@ -1,32 +1,28 @@
-"""The vine regression model of one block, and its composite likelihood."""
+"""The vine regression model and its likelihood."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import equinox as eqx
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from copulax.copulas.families import FAMILIES
+from copulax.copulas.pair import PairCopula
+from copulax.longitudinal.blocks import TiedVine
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.panel import Panel
+from copulax.longitudinal.window import Window, window_sizes
 from copulax.numerics.pytree import Model
 from copulax.vines import engine
 from copulax.vines.vine import Vine
 
 
-class BlockScores(NamedTuple):
-    """Each row's log-likelihood and its scores (parameters, rows).
-
-    `two_stage` leaves the copula out of the margins' scores, as the two-stage estimator does.
-    """
-
-    log_likelihood: Array
-    simultaneous: Array
-    two_stage: Array
-
-
 class Label(NamedTuple):
-    """A parameter's time, or pair of times, and its term."""
+    """A parameter's time, pair of times or tree between blocks, and its term."""
 
     time: str
     term: str
@@ -35,20 +31,38 @@ class Label(NamedTuple):
         return f"{self.term}[{self.time}]"
 
 
+def family_label(family: str, rotation: int) -> str:
+    return f"{family}_{rotation}" if rotation else family
+
+
 class VineRegression(Model):
-    """Marginal regressions whose errors, within a block, follow a vine over the times."""
+    """Marginal regressions whose errors, within a block, follow a vine over the times.
+
+    Attributes:
+        margins: The regression of each time.
+        vine: The vine within a block.
+        between: For each tree from the first, the copula of its edges that join two blocks.
+            `vine` must then be a C-vine in time order. Without any, the likelihood is composite.
+    """
 
     margins: Margins
     vine: Vine
+    between: Sequence[PairCopula] = eqx.field(default=(), converter=tuple)
+
+    @property
+    def dependence(self) -> Vine:
+        """A vine whose parameters are those of `vine` and of `between`."""
+        sizes = window_sizes(self.vine.dimension, len(self.between))
+        return TiedVine.of(sizes, self.vine, self.between).vine
 
     @property
     def params(self) -> Array:
-        """The margins' parameters, then the vine's."""
-        return jnp.concatenate([self.margins.params, self.vine.params])
+        """The margins' parameters, then the vine's, then those between blocks."""
+        return jnp.hstack([self.margins.params, self.vine.params, *jax.tree.leaves(self.between)])
 
     @property
     def bounds(self) -> Array:
-        return jnp.concatenate([self.margins.bounds, self.vine.bounds], axis=1)
+        return jnp.concatenate([self.margins.bounds, self.dependence.bounds], axis=1)
 
     @property
     def margin_count(self) -> int:
@@ -61,33 +75,51 @@ class VineRegression(Model):
         for time, names, used in zip(times, columns, self.margins.used, strict=True):
             rest = ("sigma", "df") if used[-1] else ("sigma",)
             labels += [Label(str(time), term) for term in (*names, *rest)]
-        for edge, copula in zip(self.vine.structure.edges, self.vine.pairs, strict=True):
-            family = f"{copula.family}_{copula.rotation}" if copula.rotation else copula.family
-            where = f"{times[edge.first]},{times[edge.second]}"
+        places = [f"{times[edge.first]},{times[edge.second]}" for edge in self.vine.structure.edges]
+        places += [f"between {tree + 1}" for tree in range(len(self.between))]
+        for place, copula in zip(places, [*self.vine.pairs, *self.between], strict=True):
+            family = family_label(copula.family, copula.rotation)
             labels += [
-                Label(where, f"{family}.{p.name}") for p in FAMILIES[copula.family].parameters
+                Label(place, f"{family}.{p.name}") for p in FAMILIES[copula.family].parameters
             ]
         return labels
 
     def with_params(self, params: Array) -> "VineRegression":
-        of_margins, of_vine = params[: self.margin_count], params[self.margin_count :]
-        return VineRegression(self.margins.with_params(of_margins), self.vine.with_params(of_vine))
+        start, end = self.margin_count, self.margin_count + len(self.vine.slots.edge)
+        return VineRegression(
+            self.margins.with_params(params[:start]),
+            self.vine.with_params(params[start:end]),
+            jax.tree.unflatten(jax.tree.structure(self.between), list(params[end:])),
+        )
+
+    def without_between(self) -> "VineRegression":
+        """The model of a single block."""
+        return dataclasses.replace(self, between=())
 
     def log_likelihood(self, panel: Panel) -> Array:
-        """Each row's composite log-likelihood: its observed margins and wholly observed edges."""
+        """Each row's log-likelihood: its observed margins and wholly observed edges.
+
+        An edge between two blocks counts for the later one.
+        """
         log_probs, logits, _ = self.margins.linearise(panel)
-        included = engine.observed_edges(self.vine.structure, ~jnp.isnan(panel.y.T))
-        edges = jnp.where(included, engine.sweep(self.vine, logits).log_probs, 0)
+        window, vine = Window.of(panel, len(self.between)), self.dependence
+        observed = window.gather(~jnp.isnan(panel.y.T), False)
+        own = vine.structure.variables[:, 1:] >= len(self.between)
+        included = engine.observed_edges(vine.structure, observed) & own
+        edges = jnp.where(included, engine.sweep(vine, window.gather(logits, 0)).log_probs, 0)
         return log_probs.sum(axis=0) + edges.sum(axis=0)
 
-    def scores(self, panel: Panel) -> BlockScores:
-        """`log_likelihood`, with its derivatives in `params` for each row."""
-        log_probs, logits, pull_back = self.margins.linearise(panel)
-        included = engine.observed_edges(self.vine.structure, ~jnp.isnan(panel.y.T))
-        copula = engine.scores(self.vine, logits, included)
-        one, of_vine = jnp.ones_like(logits), copula.by_params[self.vine.slots]
-        return BlockScores(
+    def scores(self, panel: Panel, two_stage: bool | Array = False) -> tuple[Array, Array]:
+        """`log_likelihood`, and its derivatives (parameters, rows) in `params`.
+
+        `two_stage` leaves the copulas out of the margins' scores, as that estimator does.
+        """
+        log_probs, logits, (of_log_probs, of_logits) = self.margins.linearise(panel)
+        window = Window.of(panel, len(self.between))
+        copula = window.scores(self.vine, self.between, logits, ~jnp.isnan(panel.y.T))
+        by_copula = window.pull_back(copula.by_logit, of_logits, np.nonzero(self.margins.used)[0])
+        of_margins = of_log_probs + jnp.where(two_stage, 0, by_copula)
+        return (
             log_probs.sum(axis=0) + copula.log_prob,
-            jnp.concatenate([pull_back(one, copula.by_logit), of_vine]),
-            jnp.concatenate([pull_back(one, jnp.zeros_like(one)), of_vine]),
+            jnp.concatenate([of_margins, copula.by_params]),
         )

@@ -19,10 +19,10 @@ class LongitudinalFit:
 
     Attributes:
         model: The model that predicts. Its vine is shrunk, if shrinkage is on.
-        params: The composite likelihood estimates, in the order of `summary()`, before shrinkage.
+        params: The estimates, in the order of `summary()`, before shrinkage.
         covariance: Their Godambe covariance, or None if it was not asked for.
         fixed: Which estimates are at a bound or have no effect, and so have no standard error.
-        log_likelihood: The composite log-likelihood at `params`.
+        log_likelihood: The composite or full log-likelihood at `params`.
         converged: Whether the search reached a maximum.
         method: "simultaneous" or "two-stage".
         cluster: What the standard errors are clustered by: "subject", "block" or "both".
@@ -46,8 +46,14 @@ class LongitudinalFit:
     def __repr__(self) -> str:
         return (
             f"LongitudinalFit({len(self.layout.times)} times, {len(self.params)} parameters, "
-            f"{self.method}, clustered by {self.cluster}, log_likelihood={self.log_likelihood:.2f})"
+            f"{self.method} {self.likelihood} likelihood, clustered by {self.cluster}, "
+            f"log_likelihood={self.log_likelihood:.2f})"
         )
+
+    @property
+    def likelihood(self) -> str:
+        """Which was maximised: "composite" or "full"."""
+        return "full" if self.model.between else "composite"
 
     @property
     def standard_errors(self) -> np.ndarray:
@@ -57,7 +63,7 @@ class LongitudinalFit:
 
     @property
     def aic(self) -> float:
-        """The plain AIC of the composite likelihood, which takes blocks as independent."""
+        """The plain AIC. That of a composite likelihood takes blocks as independent."""
         return 2 * (len(self.params) - self.log_likelihood)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
@@ -131,7 +137,9 @@ class LongitudinalFit:
         if origin is not None:
             horizon = np.minimum(horizon, 1 + time_index("origin", origin, self.layout.times))
         covariance = self._coefficient_covariance() if parameter_uncertainty else None
-        return forecast(self.model, covariance, cells, horizon, method == "plug-in")
+        return forecast(
+            self.model.without_between(), covariance, cells, horizon, method == "plug-in"
+        )
 
     def _with_training_history(self, cells: Cells) -> Cells:
         source = self.training.keys.get_indexer(cells.keys)

@@ -6,8 +6,9 @@ from typing import Any
 import jax
 from jax import Array
 
-from copulax.copulas.pair import PairCopula, pair
+from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
+from copulax.longitudinal.blocks import INDEPENDENCE, copula_sources
 from copulax.longitudinal.margins import Margins
 from copulax.numerics.precision import as_float
 from copulax.vines import engine
@@ -15,47 +16,28 @@ from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
 
-def block_structure(blocks: int, times: int, trees: int) -> Structure:
+def block_vine(
+    within: Vine | Sequence[Vine], blocks: int, between: Sequence[PairCopula] = ()
+) -> Vine:
     """The vine over a subject's errors, in which time r of block g is variable g * times + r.
 
-    Tree by tree, a variable is paired with the earlier times of its block, then with all times of
-    the block before, and so on back. The partner is the edge's first argument.
-    """
-
-    def partner(variable: int, tree: int) -> int:
-        time = variable % times
-        if tree < time:
-            return variable - time + tree
-        back, partner_time = divmod(tree - time, times)
-        return variable - time - (back + 1) * times + partner_time
-
-    size = blocks * times
-    edges = [[(partner(v, t), v) for v in range(t + 1, size)] for t in range(min(trees, size - 1))]
-    return Structure.from_trees(range(size), edges)
-
-
-def block_vine(within: Vine, blocks: int, between: Sequence[PairCopula] = ()) -> Vine:
-    """Repeat a block's C-vine, and join the blocks.
-
     Args:
-        within: A vine on `Structure.cvine(times)`.
+        within: A vine on `Structure.cvine(times)`, or one for each block.
         blocks: The number of blocks.
         between: For each tree from the first, the copula of its edges that join two blocks. Such
             edges in later trees are independence.
     """
-    times, edges = within.dimension, within.structure.edges
-    if edges != Structure.cvine(times, within.structure.trees).edges:
-        raise InputError("The vine within a block must be a C-vine in time order.")
-    inside = {edge[:2]: copula for edge, copula in zip(edges, within.pairs, strict=True)}
-    across, absent = dict(enumerate(between)), pair("independence")
-    structure = block_structure(blocks, times, max(within.structure.trees, len(between)))
-    pairs = [
-        inside.get((first % times, second % times), absent)
-        if first // times == second // times
-        else across.get(len(given), absent)
-        for first, second, given in structure.edges
-    ]
-    return Vine.from_pairs(structure, pairs)
+    vines = [within] if isinstance(within, Vine) else list(within)
+    if len(vines) not in (1, blocks):
+        raise InputError(f"There are {blocks} blocks, but {len(vines)} vines.")
+    times = vines[0].dimension
+    c_vine = Structure.cvine(times, vines[0].structure.trees)
+    if any(vine.structure.edges != c_vine.edges for vine in vines):
+        raise InputError("The vine within every block must be the same C-vine in time order.")
+    structure, sources = copula_sources((times,) * blocks, c_vine, len(between))
+    tables = [[*vine.pairs, *between, INDEPENDENCE] for vine in vines]
+    owners = structure.variables[:, 1] // times % len(vines)
+    return Vine.from_pairs(structure, [tables[g][k] for g, k in zip(owners, sources, strict=True)])
 
 
 def simulate_longitudinal(key: Array, margins: Margins, vine: Vine, x: Any) -> Array:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import copulax as cx
-from copulax.longitudinal.simulation import block_structure
+from copulax.longitudinal.blocks import block_structure
 from tests import peer
 
 PAIRS = [cx.pair("clayton", 2.0), cx.pair("gaussian", 0.6), cx.pair("clayton", 1.0, 90)]
@@ -109,8 +109,8 @@ def test_batched_fits_equal_single_fits_and_intervals_cover():
 
 
 def test_block_structure_has_the_thesis_conditioning_sets():
-    assert block_structure(4, 4, 3).size == 42
-    for first, second, given in block_structure(3, 3, 8).edges:
+    assert block_structure((4,) * 4, 3).size == 42
+    for first, second, given in block_structure((3,) * 3, 8).edges:
         start, end = first // 3 * 3, second // 3 * 3
         expected = {*range(start, first)}
         if start != end:

@@ -1,0 +1,184 @@
+"""Estimation and standard errors, alike for the composite and the full likelihood."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from copulax.errors import check_choice
+from copulax.longitudinal.clusters import CLUSTERS, clustered_covariance
+from copulax.longitudinal.margins import Margins
+from copulax.longitudinal.model import VineRegression
+from copulax.longitudinal.panel import Panel
+from copulax.longitudinal.window import Window
+from copulax.numerics.derivatives import summed_jacobian
+from copulax.numerics.optimise import Solution, maximise
+from copulax.numerics.precision import as_float, epsilon, matmul
+from copulax.vines.starts import start_from_data
+
+METHODS = ("simultaneous", "two-stage")
+
+
+class Estimates(NamedTuple):
+    """The outcome of `fit_composite` or `fit_full`.
+
+    Attributes:
+        params: The estimates, in the order of `VineRegression.params`.
+        covariance: Their Godambe covariance, or None if it was not asked for.
+        fixed: Which are at a bound or have no effect. Their covariance entries are 0.
+        log_likelihood: The composite or full log-likelihood.
+        status: A `copulax.numerics.optimise.Status`; 0 means converged.
+        steps: The number of evaluations of the vine.
+    """
+
+    params: Array
+    covariance: Array | None
+    fixed: Array
+    log_likelihood: Array
+    status: Array
+    steps: Array
+
+    @property
+    def standard_errors(self) -> Array:
+        """NaN where a parameter is `fixed`."""
+        if self.covariance is None:
+            raise ValueError("This fit was made without standard errors.")
+        return jnp.where(self.fixed, jnp.nan, jnp.sqrt(jnp.diagonal(self.covariance, 0, -2, -1)))
+
+
+class FirstStage(NamedTuple):
+    """The margins fitted alone, on designs made orthonormal so that any covariate scale works.
+
+    `basis` (times, columns, columns) turns coefficients on those designs back into the user's.
+    """
+
+    panel: Panel
+    basis: Array
+    margins: Margins
+    logits: Array
+    status: Array
+
+
+def estimate(model: VineRegression, panel: Panel, method: str, cluster: str | None) -> Estimates:
+    """Maximise the model's likelihood, whatever its present parameters. No cluster, no errors."""
+    check_choice("method", method, METHODS)
+    panel = panel._replace(y=as_float(panel.y, "y"), x=as_float(panel.x, "x"))
+    chex.assert_shape(panel.x, (*panel.y.shape, model.margins.coefficients.shape[1]))
+    first = fit_margins(model.margins, panel)
+    return fit_dependence(first, starting_model(first, model), method == "two-stage", cluster)
+
+
+def _row_weights(panel: Panel) -> Array:
+    return panel.present.astype(panel.y.dtype)
+
+
+@jax.jit
+def fit_margins(margins: Margins, panel: Panel) -> FirstStage:
+    """Maximise the marginal likelihoods, starting from least squares."""
+    dtype, observed = panel.y.dtype, ~jnp.isnan(panel.y.T)
+    designs = jnp.where(observed[..., None], panel.x.transpose(1, 0, 2), 0).astype(dtype)
+    # A unit row for each padded column keeps the triangular factor invertible.
+    identity = np.eye(designs.shape[-1], dtype=dtype)
+    q, r = jnp.linalg.qr(jnp.concatenate([designs, identity * ~margins.used[:, None, :-2]], axis=1))
+    basis = jax.scipy.linalg.solve_triangular(r, jnp.broadcast_to(identity, r.shape))
+    designs = q[:, : len(panel.y)] * margins.used[:, None, :-2]
+    panel = panel._replace(x=designs.transpose(1, 0, 2))
+
+    working = jnp.where(observed, margins.working_response(panel.y.T), 0)
+    coefficients = jnp.sum(designs * working[..., None], axis=1)
+    residuals = panel.y.T - margins.mean(jnp.sum(designs * coefficients[:, None], axis=-1))
+    scale = jnp.sqrt(jnp.nanmean(residuals**2, axis=1))
+    start = dataclasses.replace(
+        margins, table=jnp.column_stack([coefficients, scale, jnp.full_like(scale, 8)])
+    )
+
+    def marginal(params: Array) -> tuple[Array, Array]:
+        log_probs, _, (scores, _) = start.with_params(params).linearise(panel)
+        return log_probs.sum(axis=0), scores
+
+    lower, upper = start.bounds
+    solution = maximise(marginal, start.params, lower, upper, _row_weights(panel))
+    fitted = start.with_params(solution.params)
+    return FirstStage(panel, basis, fitted, fitted.logits(panel), solution.status)
+
+
+@jax.jit
+def starting_model(first: FirstStage, model: VineRegression) -> VineRegression:
+    """The model with the first stage's margins, and rough parameters for its copulas."""
+    logits = Window.of(first.panel, len(model.between)).gather(first.logits, jnp.nan)
+    rough = start_from_data(model.dependence, logits)
+    return model.with_params(jnp.concatenate([first.margins.params, rough.params]))
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def fit_dependence(
+    first: FirstStage, model: VineRegression, two_stage: bool | Array, cluster: str | None
+) -> Estimates:
+    """The rest of `estimate`, from the parameters of the model's copulas."""
+    check_choice("cluster", cluster, (*CLUSTERS, None))
+    panel = first.panel.linked() if model.between else first.panel
+    model, count = dataclasses.replace(model, margins=first.margins), model.margin_count
+
+    def evaluate(params: Array) -> tuple[Array, Array]:
+        return model.with_params(params).scores(panel, two_stage)
+
+    lower, upper = bounds = model.bounds
+    held = jnp.where(two_stage, bounds.at[:, :count].set(first.margins.params), bounds)
+    solution = maximise(
+        evaluate, model.params, held[0], held[1], _row_weights(panel), max_steps=1000
+    )
+    fixed = (solution.params <= lower) | (solution.params >= upper)
+
+    restore = (
+        jnp.eye(len(lower), dtype=lower.dtype).at[:count, :count].set(_restoring_matrix(first))
+    )
+    covariance = None
+    if cluster is not None:
+        influence, fixed = _influence(evaluate, solution, upper, fixed)
+        covariance = matmul(
+            matmul(restore, clustered_covariance(influence, panel, cluster)), restore.T
+        )
+    status = jnp.maximum(solution.status, jnp.where(two_stage, first.status, 0))
+    return Estimates(
+        matmul(restore, solution.params),
+        covariance,
+        fixed,
+        solution.log_likelihood,
+        status,
+        solution.steps,
+    )
+
+
+def _restoring_matrix(first: FirstStage) -> Array:
+    """The linear map from the margins' working parameters to the user's."""
+    used, rest = first.margins.used.ravel(), jnp.eye(2, dtype=first.basis.dtype)
+    blocks = [block for basis in first.basis for block in (basis, rest)]
+    return jax.scipy.linalg.block_diag(*blocks)[np.ix_(used, used)]
+
+
+def _influence(
+    evaluate: Callable[[Array], tuple[Array, Array]], solution: Solution, upper: Array, fixed: Array
+) -> tuple[Array, Array]:
+    """Each row's share H⁻¹ s of the estimation error, and the parameters left out of it.
+
+    H is the Jacobian of the estimating equations, which is not symmetric for two stages.
+    """
+    params = solution.params
+    fixed |= (solution.information < epsilon(params)) & jnp.isfinite(upper)
+    unit = jnp.where(fixed, 1, jax.lax.rsqrt(solution.information))  # About a standard error.
+    steps = jnp.maximum(epsilon(params) ** (1 / 3) * unit, 16 * epsilon(params) * jnp.abs(params))
+    steps = jnp.where(params + steps > upper, -steps, steps)
+    scores, hessian = summed_jacobian(lambda params: evaluate(params)[1], params, steps)
+    scaled = jnp.where(
+        fixed | fixed[:, None],
+        jnp.eye(len(params), dtype=params.dtype),
+        -hessian * jnp.outer(unit, unit),
+    )
+    unit = jnp.where(fixed, 0, unit)
+    return matmul(jnp.linalg.inv(scaled) * jnp.outer(unit, unit), scores), fixed

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from copulax.errors import InputError, check_choice
-from copulax.studies.design import Design
+from copulax.studies.design import Design, explain
 from copulax.studies.designs import DESIGNS
 
 MAX_BYTES = 1 << 20
@@ -32,8 +32,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Design:
     try:
         return DESIGNS[values["kind"]].model_validate(values)
     except ValidationError as error:
-        problems = dict.fromkeys(_describe(problem) for problem in error.errors()[:5])
-        raise InputError(f"{path.name}: " + "\n".join(problems)) from None
+        raise InputError(f"{path.name}: {explain(error)}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -61,15 +60,3 @@ def _override(values: dict[str, Any], override: str) -> None:
         values[last] = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         values[last] = text.strip()  # Plain text needs no quotes.
-
-
-def _describe(problem: Any) -> str:
-    key = ".".join(map(str, problem["loc"]))
-    match problem["type"]:
-        case "missing":
-            return f"{key} is missing. Add it to the file, or pass --set {key}=VALUE."
-        case "value_error":
-            message = str(problem["ctx"]["error"])
-        case _:
-            message = f"{problem['msg']}, but is {str(problem['input'])[:60]!r}."
-    return f"{key}: {message}" if key else message

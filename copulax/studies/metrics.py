@@ -16,13 +16,19 @@ def summarise(
     EBias is the mean error, ESE the estimates' standard deviation, ASE the mean standard error and
     ECP the share of Wald intervals that cover the truth. `failed` counts replicates that did not
     converge or gave no estimate; they enter no metric. `no_se` counts the others that have no
-    standard error, as at a bound; they enter EBias and ESE only.
+    standard error, as at a bound; they enter EBias and ESE only. Efficiency is the first method's
+    mean squared standard error over this one's, in the replicates where both have one.
     """
     reach = NormalDist().inv_cdf((1 + level) / 2)
     groups: Any = results.groupby(["method", "parameter"], sort=False)
+    good = results["converged"] & np.isfinite(results["estimate"])
+    keyed: Any = results.assign(se=results["se"].where(good).astype(float))
+    variances = keyed.pivot(index="replicate", columns=["method", "parameter"], values="se") ** 2
+    reference = variances[results["method"].iloc[0]]
     rows = [
         {"method": method, "parameter": name, "truth": truth[name]}
         | _metrics(group, truth[name], reach)
+        | _efficiency(reference[name], variances[method, name])
         for (method, name), group in groups
     ]
     return pd.DataFrame(rows)
@@ -49,3 +55,19 @@ def _metrics(group: Any, truth: float, reach: float) -> dict[str, float]:
         "failed": len(group) - len(good),
         "no_se": len(good) - len(se),
     }
+
+
+def _efficiency(reference: Any, variance: Any) -> dict[str, float]:
+    both = np.isfinite(reference + variance)
+    reference, variance = reference[both], variance[both]
+    mean = variance.mean() or np.nan
+    ratio = reference.mean() / mean
+    return {"efficiency": ratio, "efficiency_mcse": (reference - ratio * variance).sem() / mean}
+
+
+def average(results: pd.DataFrame) -> pd.DataFrame:
+    """The mean of each score of a `ScoreStudy`. `failed` counts the replicates that gave NaN."""
+    axes = [name for name in results if name not in ("replicate", "value")]
+    groups: Any = results.astype({"value": float}).groupby(axes, sort=False)["value"]
+    table = groups.agg(mean="mean", mean_mcse="sem", replicates="size")
+    return table.assign(failed=table["replicates"] - groups.count()).reset_index()

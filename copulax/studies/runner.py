@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from copulax.errors import InputError
-from copulax.studies.study import Estimate, Study
+from copulax.studies.study import ScoreStudy, Study
 
 # By default a chunk's data take about this much memory. Fitting needs some tens of times more.
 _CPU_BYTES, _ACCELERATOR_BYTES = 1 << 22, 1 << 27
@@ -26,19 +25,20 @@ def replicate_keys(seed: int | Array, index: int | Array) -> Array:
 
 
 def run_chunks(
-    study: Study, seed: int, replicates: int, chunk_size: int | None = None
+    study: Study | ScoreStudy, seed: int, replicates: int, chunk_size: int | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Yield the results chunk by chunk: a row for each replicate, method and parameter.
+    """Yield the results chunk by chunk, in the rows of `study.table`.
 
     An accelerator fits a chunk's replicates side by side. A CPU fits them one after another, which
     stays in cache and never waits for the slowest, and takes a chunk on each core.
     """
     on_cpu = jax.default_backend() == "cpu"
+    side_by_side = study.side_by_side and not on_cpu
     size = min(chunk_size or _default_size(study, replicates, on_cpu), replicates)
 
     def batched(function: Callable[..., Any], *example: Any) -> Any:
         one_by_one = lambda *args: jax.lax.map(lambda row: function(*row), args)  # noqa: E731
-        return jax.jit(one_by_one if on_cpu else jax.vmap(function)).lower(*example)
+        return jax.jit(jax.vmap(function) if side_by_side else one_by_one).lower(*example)
 
     def simulate(index: Array) -> tuple[Array, Any]:
         data_key, fit_key = replicate_keys(seed, index)
@@ -57,7 +57,7 @@ def run_chunks(
         indices = np.arange(start, start + size)
         batch = simulator.result()(np.minimum(indices, replicates - 1))
         tables = [
-            _table(study, name, indices, jax.device_get(fitter.result()(*batch)))
+            study.table(name, indices, jax.device_get(fitter.result()(*batch)))
             for name, fitter in fitters.items()
         ]
         table = pd.concat(tables).sort_values("replicate", kind="stable")
@@ -74,24 +74,8 @@ def run_chunks(
         yield from (future.result() for future in pending)
 
 
-def _default_size(study: Study, replicates: int, on_cpu: bool) -> int:
+def _default_size(study: Study | ScoreStudy, replicates: int, on_cpu: bool) -> int:
     shapes = jax.tree.leaves(jax.eval_shape(study.simulate, jax.random.key(0)))
     each = sum(leaf.size * leaf.dtype.itemsize for leaf in shapes)
     most = min(max((_CPU_BYTES if on_cpu else _ACCELERATOR_BYTES) // max(each, 1), 1), _MAX_CHUNK)
     return math.ceil(replicates / math.ceil(replicates / most))
-
-
-def _table(study: Study, method: str, indices: np.ndarray, estimate: Estimate) -> pd.DataFrame:
-    count = len(study.truth)
-    if not estimate.value.shape == estimate.standard_error.shape == (len(indices), count):
-        raise InputError(f"Method {method!r} must return {count} estimates and standard errors.")
-    return pd.DataFrame(
-        {
-            "replicate": np.repeat(indices, count),
-            "method": method,
-            "parameter": np.tile(list(study.truth), len(indices)),
-            "estimate": estimate.value.ravel(),
-            "se": estimate.standard_error.ravel(),
-            "converged": np.repeat(np.asarray(estimate.converged), count),
-        }
-    )

@@ -73,3 +73,15 @@ def test_metrics_match_theory_and_failures_are_counted():
     assert_allclose([row[f"{metric}_mcse"] for metric in truth], errors / np.sqrt(count), rtol=0.05)
     shares = summary.loc["flaky", ["failed", "no_se"]].to_numpy(float) / count
     assert shares == pytest.approx([0.3173, 0.6827 / 2], abs=0.015)
+
+
+def test_efficiency_is_the_first_methods_variance_over_each_others():
+    def first_ten(_, y):
+        return Estimate(y[:10].mean()[None], y[:10].std(ddof=1)[None] / np.sqrt(10))
+
+    study = Study(simulate, {"mean": mean, "first ten": first_ten}, STUDY.truth)
+    results = run(study, replicates=10_000)
+    batches = results.groupby(results.replicate // 100)
+    rows = pd.DataFrame(summarise(batch, study.truth).iloc[1] for _, batch in batches)
+    assert summarise(results, study.truth).efficiency.tolist() == pytest.approx([1, 0.4], abs=0.01)
+    assert rows.efficiency_mcse.mean() == pytest.approx(rows.efficiency.std(), rel=0.25)

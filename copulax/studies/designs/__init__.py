@@ -2,9 +2,13 @@
 
 from copulax.studies.design import Design
 from copulax.studies.designs.longitudinal_analysis import LongitudinalAnalysis
+from copulax.studies.designs.longitudinal_prediction import LongitudinalPrediction
+from copulax.studies.designs.longitudinal_selection import LongitudinalSelection
 from copulax.studies.designs.longitudinal_study import LongitudinalStudy
 
 DESIGNS: dict[str, type[Design]] = {
     "longitudinal-study": LongitudinalStudy,
+    "longitudinal-selection": LongitudinalSelection,
+    "longitudinal-prediction": LongitudinalPrediction,
     "longitudinal-analysis": LongitudinalAnalysis,
 }

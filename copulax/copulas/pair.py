@@ -135,9 +135,7 @@ def _apply(method: str, family: str, rotation: int, params: Params, u: Array) ->
             result = _with_slope_of(jnp.clip(mass, least, most), mass)
     # Under jit nothing can raise, so what an eager call would refuse becomes NaN.
     valid = (u1 >= 0) & (u1 <= 1) & (u2 >= 0) & (u2 <= 1)
-    for parameter, value in zip(copula.family.parameters, params, strict=True):
-        valid &= parameter.allows(value)
-    return jnp.where(valid, result, jnp.nan)
+    return jnp.where(valid & within(copula.family.parameters, params), result, jnp.nan)
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -153,6 +151,12 @@ def _sample(copula: PairCopula, key: Array, shape: tuple[int, ...]) -> Array:
 def _tau(copula: PairCopula) -> Array:
     tau = Rotated(FAMILIES[copula.family], copula.params, copula.rotation).tau()
     return jnp.broadcast_to(tau, copula.batch_shape)
+
+
+def within(parameters: tuple[Parameter, ...], values: Params) -> Any:
+    """Where all the values lie in their parameters' domains."""
+    allowed = (each.allows(value) for each, value in zip(parameters, values, strict=True))
+    return functools.reduce(jnp.logical_and, allowed, True)
 
 
 def check_domain(family: str, parameter: Parameter, value: Any) -> None:

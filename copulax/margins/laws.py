@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from copulax.numerics import student
-from copulax.numerics.elementary import arcsinh, log1p, sinh
+from copulax.numerics.elementary import arcsinh, log, log1p, sinh, softplus
 from copulax.numerics.normal import LOG_ROOT_TWO_PI
-from copulax.numerics.unit import Score, Unit
+from copulax.numerics.unit import Logit, LogProbability, Score, Unit
 
 # Predictions report a standard deviation, so the variance must exist.
 DF_BOUNDS = (2.1, 200.0)
@@ -54,6 +54,37 @@ class Student(ErrorLaw):
 
     def quantile(self, u: Unit, df: Array) -> Array:
         return jnp.sqrt(df) * sinh(student.angle_quantile(u, df))
+
+
+class Logistic(ErrorLaw):
+    has_df = False
+
+    def log_prob(self, z: Array, df: Array) -> Array:
+        return -softplus(z) - softplus(-z)
+
+    def cdf(self, z: Array, df: Array) -> Unit:
+        return Logit(z)
+
+    def quantile(self, u: Unit, df: Array) -> Array:
+        return u.logit
+
+
+class Extreme(ErrorLaw):
+    """Gumbel's law of a maximum, or with `sign` -1 of a minimum."""
+
+    has_df = False
+
+    def __init__(self, sign: int) -> None:
+        self.sign = sign
+
+    def log_prob(self, z: Array, df: Array) -> Array:
+        return -self.sign * z - jnp.exp(-self.sign * z)
+
+    def cdf(self, z: Array, df: Array) -> Unit:
+        return LogProbability(-jnp.exp(-self.sign * z)).reflect(self.sign < 0)
+
+    def quantile(self, u: Unit, df: Array) -> Array:
+        return -self.sign * log(-u.reflect(self.sign < 0).log_p)
 
 
 LAWS: dict[str, ErrorLaw] = {"normal": Normal(), "student": Student()}

@@ -23,6 +23,17 @@ def check_broadcast(what: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
         raise InputError(f"{what} have shapes {shapes}, which do not broadcast.") from None
 
 
+def as_table(values: Any, name: str) -> Any:
+    """`as_float`, also for a data frame with pandas' own missing values."""
+    if not hasattr(values, "iloc") or values.ndim != 2:
+        return as_float(values, name)
+    for column, dtype in values.dtypes.items():
+        if dtype.kind not in "fiub":
+            raise InputError(f"Column {column!r} must hold numbers, but its type is {dtype}.")
+    single = all(dtype.type is np.float32 for dtype in values.dtypes)
+    return as_float(values.to_numpy(np.float32 if single else np.float64, na_value=np.nan), name)
+
+
 def split_params(family: str, names: Sequence[str], params: Any) -> tuple[Any, ...]:
     """One float array for each of a family's parameters. A lone parameter needs no tuple."""
     if params is None:
@@ -39,11 +50,15 @@ def split_params(family: str, names: Sequence[str], params: Any) -> tuple[Any, .
     return tuple(as_float(value, "params") for value in params)
 
 
-def shown(params: Sequence[Any]) -> tuple[Any, ...]:
-    """Parameters for a `repr`, with concrete scalars rounded to six digits."""
-    return tuple(
-        float(f"{value:.6g}")
-        if isinstance(value, np.ndarray | Array) and not (value.ndim or is_traced(value))
-        else value
-        for value in params
-    )
+def shown(params: Sequence[Any]) -> str:
+    """A tuple of parameters as text. Scalars have six digits, and large arrays are abridged."""
+
+    def text(value: Any) -> str:
+        if is_traced(value) or not isinstance(value, np.ndarray | Array):
+            return repr(value)
+        if value.ndim == 0:
+            return str(float(f"{value:.6g}"))
+        table = np.array2string(np.asarray(value), 100, 4, True, separator=", ", threshold=100)
+        return f"\n{table}" if "\n" in table else table
+
+    return f"({', '.join(map(text, params))}{',' * (len(params) == 1)})"

@@ -1,0 +1,1 @@
+"""Elliptical and Archimedean copulas in any dimension."""

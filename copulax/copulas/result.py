@@ -1,0 +1,76 @@
+"""A fit whose parameters form one named vector."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import numpy as np
+
+from copulax.copulas.search import penalty
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+M = TypeVar("M")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Generic[M]):
+    """A model fitted by maximum likelihood.
+
+    Attributes:
+        model: The fitted model.
+        log_likelihood: Its weighted log-likelihood.
+        size: The number of rows that count, or the sum of their weights.
+        names: The parameters' names.
+        estimates: Their values.
+        at_bound: For each parameter, whether the search stopped at one of its bounds.
+        converged: Whether the search reached a maximum.
+        find_covariance: Computes `covariance`, which can cost more than the fit, on first use.
+    """
+
+    model: M
+    log_likelihood: float
+    size: float
+    names: tuple[str, ...]
+    estimates: np.ndarray
+    at_bound: np.ndarray
+    converged: bool
+    find_covariance: Callable[[], np.ndarray]
+
+    @functools.cached_property
+    def covariance(self) -> np.ndarray:
+        """That of the estimates; NaN for a parameter that is at a bound or has no effect."""
+        return self.find_covariance()
+
+    @property
+    def standard_errors(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def aic(self) -> float:
+        return self._criterion("aic")
+
+    @property
+    def bic(self) -> float:
+        return self._criterion("bic")
+
+    def summary(self) -> "pd.DataFrame":
+        """A row for each parameter: its estimate, standard error and whether it is at a bound."""
+        import pandas as pd
+
+        columns = {
+            "estimate": self.estimates,
+            "se": self.standard_errors,
+            "at_bound": self.at_bound,
+        }
+        return pd.DataFrame(columns, pd.Index(self.names, name="parameter"))
+
+    def __repr__(self) -> str:
+        scores = f"log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
+        doubt = "" if self.converged else " (not converged)"
+        return f"{self.model}\nfitted to {self.size:g} rows{doubt}: {scores}"
+
+    def _criterion(self, name: str) -> float:
+        return -2 * self.log_likelihood + penalty(name, self.size) * len(self.estimates)

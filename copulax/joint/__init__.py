@@ -1,0 +1,1 @@
+"""Joint distributions: a copula with margins."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from copulax.longitudinal.simulation import block_vine, simulate_longitudinal
     from copulax.numerics.optimise import Status
     from copulax.numerics.precision import enable_x64
-    from copulax.vines.selection import select_families
+    from copulax.vines.dissmann import select_families
     from copulax.vines.structure import Structure
     from copulax.vines.vine import Vine
 
@@ -32,6 +32,14 @@ _EXPORTS = {
     "copulas.fitting": ("PairFit", "fit_pair", "select_pair"),
     "copulas.likelihood": ("maximum_likelihood",),
     "copulas.pair": ("PairCopula", "pair", "pair_from_tau"),
+    "copulas.multivariate.construct": ("multivariate",),
+    "copulas.multivariate.fitting": ("fit_multivariate",),
+    "joint.distribution": ("Joint",),
+    "joint.fitting": ("fit_joint",),
+    "margins.univariate": ("margin",),
+    "longitudinal.full": ("fit_full",),
+    "plots.copulas": ("plot_contours", "plot_pairs"),
+    "plots.vines": ("plot_trees",),
     "errors": ("ConvergenceError", "CopulaxError", "InputError"),
     "io.tables": ("read_table",),
     "longitudinal.composite": ("fit_composite",),
@@ -44,7 +52,13 @@ _EXPORTS = {
     "longitudinal.simulation": ("block_vine", "simulate_longitudinal"),
     "numerics.optimise": ("Status",),
     "numerics.precision": ("enable_x64",),
-    "vines.selection": ("select_families",),
+    "vines.dissmann": ("select_families", "select_vine"),
+    "vines.estimation": ("estimate_vine",),
+    "vines.fitting": ("fit_vine",),
+    "vines.goodness": ("goodness_of_fit",),
+    "vines.vuong": ("vuong_test",),
+    "vines.result": ("VineFit",),
+    "margins.ranks": ("pseudo_observations",),
     "vines.structure": ("Structure",),
     "vines.vine": ("Vine",),
 }

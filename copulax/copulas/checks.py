@@ -1,6 +1,7 @@
 """Checks on copula data. Traced values pass unchecked, apart from their shape."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,20 +42,26 @@ def weighted_sample(u: Any, weights: Any, dimension: int) -> tuple[np.ndarray, n
     return u, row_weights(weights, u, "u")
 
 
-def check_columns(u: np.ndarray) -> None:
+def column_names(u: Any, dimension: int) -> tuple[Any, ...]:
+    """A data frame's column names, or else the numbers from 0."""
+    return tuple(getattr(u, "columns", range(dimension)))
+
+
+def check_columns(u: np.ndarray, names: Sequence[Any] | None = None) -> None:
     """Raise unless each column has enough values, and more than one, to fit a copula to."""
-    for index, column in enumerate(u.T):
+    names = names or range(u.shape[1])
+    for name, column in zip(names, u.T, strict=True):
         values = column[~np.isnan(column)]
         if len(values) < MIN_ROWS:
             raise InputError(
-                f"A fit needs at least {MIN_ROWS} rows, but column {index} has {len(values)}."
+                f"A fit needs at least {MIN_ROWS} rows, but column {name!r} has {len(values)}."
             )
         if values.min() == values.max():
-            raise InputError(f"Column {index} of u is constant, so it has no dependence to fit.")
+            raise InputError(f"Column {name!r} of u is constant, so it has no dependence to fit.")
     correlation = np.corrcoef(np.where(np.isnan(u), np.nanmean(u, axis=0), u).T)
     for first, second in np.argwhere(np.triu(np.abs(correlation), 1) > _TWINS)[:1]:
         warnings.warn(
-            f"Columns {first} and {second} of u nearly determine each other, "
+            f"Columns {names[first]!r} and {names[second]!r} of u nearly determine each other, "
             "so their copula is close to the limit of any family.",
             stacklevel=3,
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import chex
@@ -13,11 +14,11 @@ from jax import Array
 from copulax.copulas.families import FAMILIES
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.rotation import Rotated
-from copulax.numerics import normal
 from copulax.numerics.derivatives import value_and_slopes
 from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul, tiny
-from copulax.numerics.unit import Logit, interior
+from copulax.numerics.tabulated import Tabulated
+from copulax.numerics.unit import Logit, Unit, interior
 
 
 def score_correlation(x: Array, y: Array, weights: Array) -> Array:
@@ -31,18 +32,49 @@ def gaussian_tau(correlation: Array) -> Array:
     return FAMILIES["gaussian"].tau((correlation,))
 
 
-def _log_prob(copula: Rotated, logits: Array, *params: Array) -> Array:
-    moved = dataclasses.replace(copula, params=params)
-    return moved.evaluate(Logit(logits[0]), Logit(logits[1])).log_prob
+def pair_scores(menu: Menu, copula: Coded, u: Unit, v: Unit) -> tuple[Array, Array]:
+    """Each point's log density, and its derivatives (width, n) in the padded parameters."""
+
+    def scores(rotated: Rotated) -> tuple[Array, Array]:
+        def log_prob(*params: Array) -> Array:
+            return dataclasses.replace(rotated, params=params).evaluate(u, v).log_prob
+
+        value, slopes = value_and_slopes(log_prob, rotated.params)
+        return value, jnp.stack([*slopes, *[jnp.zeros_like(value)] * (menu.width - len(slopes))])
+
+    return menu.switch(copula, scores)
 
 
-def _scores(copula: Rotated, logits: Array, width: int) -> tuple[Array, Array]:
-    value, slopes = value_and_slopes(functools.partial(_log_prob, copula, logits), copula.params)
-    return value, jnp.stack([*slopes, *[jnp.zeros_like(value)] * (width - len(slopes))])
+def candidate_fitter(menu: Menu, logits: Array, weights: Array) -> Callable[..., Solution]:
+    """A function that fits a row of `list_candidates` to this sample, given any `rival`."""
+    chex.assert_shape(logits, (2, len(weights)))
+    u, v = Tabulated.of(logits)
+    tau = gaussian_tau(score_correlation(u.score, v.score, weights))
+
+    def fit(candidate: Any, rival: Array | float = -jnp.inf) -> Solution:
+        family, rotation, attempt = candidate
+        lower, upper = jnp.asarray(menu.bounds, logits.dtype)[:, family]
+        return maximise(
+            lambda params: pair_scores(menu, Coded(family, rotation, params), u, v),
+            menu.start(Coded(family, rotation, lower), tau, attempt),
+            lower,
+            upper,
+            weights,
+            rival=rival,
+        )
+
+    return fit
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def fit_candidates(menu: Menu, candidates: Any, logits: Array, weights: Array) -> Solution:
+def fit_candidates(
+    menu: Menu,
+    candidates: Any,
+    logits: Array,
+    weights: Array,
+    handicaps: Any = 0.0,
+    margin: Array | float = jnp.inf,
+) -> Solution:
     """Fit several pair copulas to one sample, one after another.
 
     Args:
@@ -50,27 +82,21 @@ def fit_candidates(menu: Menu, candidates: Any, logits: Array, weights: Array) -
         candidates: Integer rows of (index in the menu, rotation, which of the family's starts).
         logits: The sample on the logit scale, of shape (2, n), with no NaN.
         weights: One for each row.
+        handicaps: What a criterion takes off each candidate's log-likelihood.
+        margin: A fit is abandoned when it has no prospect of coming this near the best so far.
 
     Returns:
         A solution for each candidate, with parameters padded to the menu's width.
     """
-    chex.assert_shape(logits, (2, len(weights)))
-    x, y = normal.logit_to_score(logits)
-    tau = gaussian_tau(score_correlation(x, y, weights))
+    fit = candidate_fitter(menu, logits, weights)
 
-    def fit(candidate: Array) -> Solution:
-        family, rotation, attempt = candidate
-        scores = functools.partial(_scores, logits=logits, width=menu.width)
-        lower, upper = jnp.asarray(menu.bounds, logits.dtype)[:, family]
-        return maximise(
-            lambda params: menu.switch(Coded(family, rotation, params), scores),
-            menu.start(Coded(family, rotation, lower), tau, attempt),
-            lower,
-            upper,
-            weights,
-        )
+    def race(best: Array, entry: tuple[Array, Array]) -> tuple[Array, Solution]:
+        candidate, handicap = entry
+        solution = fit(candidate, best + handicap - margin)
+        return jnp.fmax(best, solution.log_likelihood - handicap), solution
 
-    return jax.lax.map(fit, candidates)
+    entries = (candidates, jnp.full(len(candidates), handicaps, logits.dtype))
+    return jax.lax.scan(race, jnp.array(-jnp.inf, logits.dtype), entries)[1]
 
 
 @functools.cache
@@ -81,7 +107,7 @@ def list_candidates(menu: Menu, rotation: int | None = None) -> np.ndarray:
             (index, turn, attempt)
             for index, family in enumerate(menu.families)
             for turn in (family.rotations if rotation is None else (rotation,))
-            for attempt in range(len(jax.eval_shape(family.starts, 0.0)))
+            for attempt in range(menu.attempts[index])
         ],
         np.int32,
     )
@@ -114,7 +140,7 @@ def observed_information(menu: Menu, copula: Coded, logits: Array, weights: Arra
     """The negative Hessian of the log-likelihood in the padded parameters."""
 
     def gradient(params: Array) -> Array:
-        scores = functools.partial(_scores, logits=logits, width=menu.width)
-        return matmul(menu.switch(copula._replace(params=params), scores)[1], weights)
+        moved = copula._replace(params=params)
+        return matmul(pair_scores(menu, moved, Logit(logits[0]), Logit(logits[1]))[1], weights)
 
     return -jax.jacfwd(gradient)(copula.params)

@@ -4,6 +4,7 @@ Code that loops over many copulas then compiles each family once, behind a `swit
 over the index: that evaluates every family.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -51,6 +52,11 @@ class Menu:
     def counts(self) -> np.ndarray:
         """The number of parameters of each family."""
         return np.array([len(family.parameters) for family in self.families])
+
+    @functools.cached_property
+    def attempts(self) -> np.ndarray:
+        """The number of starting points of each family."""
+        return np.array([len(jax.eval_shape(family.starts, 0.0)) for family in self.families])
 
     @property
     def width(self) -> int:

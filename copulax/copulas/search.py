@@ -11,6 +11,10 @@ from copulax.copulas.likelihood import fit_candidates, list_candidates
 from copulax.copulas.menu import Coded, Menu
 from copulax.errors import check_choice
 from copulax.numerics.optimise import Solution
+from copulax.numerics.threads import host_jit
+
+_MARGIN = 1.0
+_fit = host_jit(fit_candidates)
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,19 @@ class Search:
     size: float
 
     @classmethod
-    def run(cls, menu: Menu, logits: Any, weights: Any, rotation: int | None = None) -> "Search":
+    def run(
+        cls, menu: Menu, logits: Any, weights: Any, rotation: int | None = None, charges: Any = None
+    ) -> "Search":
+        """Fit the candidates.
+
+        `charges` are what the criterion will add to each family's deviance. Given them, a fit
+        that has no prospect of winning is left unfinished.
+        """
         candidates = list_candidates(menu, rotation)
-        solutions = jax.device_get(fit_candidates(menu, candidates, logits, weights))
-        return cls(menu, candidates, solutions, float(np.asarray(weights).sum()))
+        margin = np.inf if charges is None else _MARGIN
+        handicaps = np.full(len(menu.names), 0 if charges is None else charges / 2, logits.dtype)
+        solutions = _fit(menu, candidates, logits, weights, handicaps[candidates[:, 0]], margin)
+        return cls(menu, candidates, jax.device_get(solutions), float(np.asarray(weights).sum()))
 
     @property
     def names(self) -> np.ndarray:

@@ -13,6 +13,8 @@ from copulax.errors import ConvergenceError
 from copulax.numerics.precision import epsilon, matmul
 from copulax.numerics.scoring import scoring
 
+_OPTIMISM = 8
+
 
 class Status(enum.IntEnum):
     """How a search ended."""
@@ -61,6 +63,7 @@ def maximise(
     upper: Array,
     weights: Array,
     max_steps: int = 500,
+    rival: Array | float = -jnp.inf,
 ) -> Solution:
     """Maximise a weighted sum of log-likelihoods within bounds.
 
@@ -71,6 +74,7 @@ def maximise(
         upper: Upper bounds. A parameter with equal bounds stays fixed.
         weights: One for each row.
         max_steps: The most evaluations to make.
+        rival: Give up once this log-likelihood is beyond several times the gain in prospect.
     """
     optimiser = scoring(lower, upper)
     # With few rows for each parameter the outer product is near singular; lean on its diagonal.
@@ -83,6 +87,7 @@ def maximise(
     def searching(carry: tuple[Array, Any, Array]) -> Array:
         _, state, count = carry
         promising = ~(state.decrement * state.length <= tolerance(state)) & (state.length > 1e-12)
+        promising &= ~(_OPTIMISM * state.decrement * jnp.sqrt(state.length) - state.value < rival)
         return (count == 0) | (promising & jnp.isfinite(state.value) & (count < max_steps))
 
     def step(carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:

@@ -58,6 +58,20 @@ def _corrected(information: Array, steps: Array, changes: Array) -> Array:
     return jax.lax.scan(bfgs, information, (steps, changes))[0]
 
 
+def _solve_positive(matrix: Array, vector: Array) -> Array:
+    if len(vector) > 3:
+        factor = jnp.linalg.cholesky(matrix, symmetrize_input=False)
+        return jax.scipy.linalg.cho_solve((factor, True), vector)
+    # For a pair copula, calling LAPACK costs more than eliminating by hand.
+    rows = jnp.column_stack([matrix, vector])
+    for k in range(len(vector)):
+        pivot = rows[k] / rows[k, k]
+        rows = jnp.where(
+            jnp.arange(len(vector))[:, None] == k, pivot, rows - rows[:, k, None] * pivot
+        )
+    return rows[:, -1]
+
+
 def _bounded_step(
     curvature: Array, gradient: Array, below: Array, above: Array
 ) -> tuple[Array, Array]:
@@ -71,10 +85,7 @@ def _bounded_step(
         pull = jnp.where(
             pinned, 0, (gradient + matmul(curvature, jnp.where(pinned, step, 0))) * scale
         )
-        factor = jnp.linalg.cholesky(
-            jnp.where(pinned | pinned[:, None], identity, scaled), symmetrize_input=False
-        )
-        solution = jax.scipy.linalg.cho_solve((factor, True), pull)
+        solution = _solve_positive(jnp.where(pinned | pinned[:, None], identity, scaled), pull)
         step = jnp.where(pinned, step, -solution * scale)
         clipped = jnp.clip(step, below, above)
         return (pinned | (clipped != step), clipped), jnp.sum(pull * solution) / 2

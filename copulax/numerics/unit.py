@@ -63,6 +63,10 @@ class Unit:
         logit = self.logit
         return Logit(jnp.where(flag, -logit, logit))
 
+    def unless(self, flag: Array, other: "Unit") -> "Unit":
+        """This point, or the other where `flag` holds."""
+        return Logit(jnp.where(flag, other.logit, self.logit))
+
 
 @dataclass(frozen=True)
 class Logit(Unit):
@@ -234,5 +238,4 @@ def swap(flag: bool | Array, first: Unit, second: Unit) -> tuple[Unit, Unit]:
     """The two points, exchanged where `flag` holds."""
     if isinstance(flag, bool):
         return (second, first) if flag else (first, second)
-    a, b = first.logit, second.logit
-    return Logit(jnp.where(flag, b, a)), Logit(jnp.where(flag, a, b))
+    return first.unless(flag, second), second.unless(flag, first)

@@ -49,13 +49,18 @@ def edge_outputs(copula: Rotated, first: Array, second: Array) -> tuple[Array, A
     return log_prob, h1.logit, h2.logit
 
 
+def conditionals(menu: Menu, copula: Coded, first: Array, second: Array) -> tuple[Array, Array]:
+    """The logits of both h-functions of a coded copula."""
+    return menu.switch(copula, lambda rotated: edge_outputs(rotated, first, second)[1:])
+
+
 def observed_edges(structure: Structure, observed: Array) -> Array:
     """For each edge and row, whether every variable of the edge is observed."""
     return jnp.asarray(structure.members, jnp.float32) @ (~observed).astype(jnp.float32) == 0
 
 
 def empty_workspace(structure: Structure, like: Array) -> Array:
-    return jnp.zeros((structure.dimension + 2 * structure.size, like.shape[1]), like.dtype)
+    return jnp.zeros((structure.values, like.shape[1]), like.dtype)
 
 
 def scan_edges(
@@ -129,6 +134,19 @@ def scores(table: EdgeTable, logits: Array, included: Array | None = None) -> Sc
     return Scores(
         jnp.where(counted, log_probs, 0).sum(axis=0), adjoints[: structure.dimension], by_params
     )
+
+
+@jax.custom_jvp
+def log_prob(table: EdgeTable, logits: Array) -> Array:
+    """The log density. Reverse mode through the sweep would store every family's intermediates."""
+    return sweep(table, logits).log_probs.sum(axis=0)
+
+
+@log_prob.defjvp
+def _(args: tuple[EdgeTable, Array], tangents: tuple[EdgeTable, Array]) -> tuple[Array, Array]:
+    value, by_logit, by_params = scores(*args)
+    moves = tangents[0].copulas.params.astype(value.dtype)[..., None]
+    return value, jnp.sum(by_logit * tangents[1], axis=0) + jnp.sum(by_params * moves, axis=(0, 1))
 
 
 def rosenblatt(table: EdgeTable, logits: Array) -> Array:

@@ -1,25 +1,55 @@
-"""Choosing the families of a given structure, tree by tree."""
+"""Choosing pair copulas tree by tree, with the edges of a tree fitted side by side."""
 
-import functools
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jax import Array
 
-from copulax.copulas.checks import MIN_ROWS, check_columns, weighted_sample
+from copulax.copulas.checks import MIN_ROWS
 from copulax.copulas.menu import Coded, Menu
-from copulax.copulas.pair import pair
+from copulax.copulas.pair import PairCopula, pair
 from copulax.copulas.search import Search, penalty
-from copulax.numerics.padding import pad
-from copulax.numerics.unit import interior
-from copulax.vines.engine import edge_outputs
-from copulax.vines.structure import Structure
+from copulax.numerics.optimise import Status
+from copulax.numerics.threads import Mapper, host_jit, threaded_map
+from copulax.vines.engine import conditionals
+from copulax.vines.structure import Edge, Structure
 from copulax.vines.vine import Vine
 
 Criterion = Callable[[Search, np.ndarray, np.ndarray], np.ndarray]
 """Scores an edge's candidates, lowest best, given its arguments' logits (2, n) and row weights."""
+
+Values = dict[tuple[int, frozenset[int]], np.ndarray]
+"""Logits of conditional values, by variable and given variables, with NaN for gaps."""
+
+_conditionals = host_jit(conditionals)
+
+
+class Sample(NamedTuple):
+    """An edge's arguments as logits (2, n), and row weights. Both are 0 in a row with a gap."""
+
+    logits: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, edge: Edge, values: Values, weights: np.ndarray) -> "Sample":
+        logits = np.stack([values[variable, frozenset(edge.given)] for variable in edge[:2]])
+        gap = np.isnan(logits).any(axis=0)
+        return cls(np.where(gap, 0, logits), np.where(gap, 0, weights))
+
+    @property
+    def rows(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+
+class Choice(NamedTuple):
+    """An edge's fitted copula, and the logits of its two h-functions at the sample."""
+
+    copula: PairCopula
+    log_likelihood: float
+    size: float
+    status: int
+    information: Sequence[float]
+    outputs: Any
 
 
 def information_criterion(name: str) -> Criterion:
@@ -28,31 +58,56 @@ def information_criterion(name: str) -> Criterion:
     return lambda search, *_: search.criterion(name)
 
 
-def select_families(
-    u: Any,
-    structure: Structure,
-    families: Iterable[str] | None = None,
-    *,
-    criterion: str = "aic",
-    weights: Any = None,
-) -> Vine:
-    """Choose and fit a pair copula for each edge of a structure.
+def independence(sample: Sample) -> Choice:
+    """The choice of an edge that is not searched."""
+    outputs = np.where(sample.weights > 0, sample.logits[::-1], np.nan)
+    return Choice(pair("independence"), 0.0, sample.weights.sum(), Status.CONVERGED, (), outputs)
 
-    Args:
-        u: Copula data of shape (n, d). Each edge uses the rows in which its variables, the given
-            ones included, are not NaN; with fewer than four such rows it is independence.
-        structure: The edges.
-        families: The candidates; by default all of them.
-        criterion: "aic" or "bic".
-        weights: One for each row; a weight of 2 counts the row twice.
-    """
-    u, weights = weighted_sample(u, weights, structure.dimension)
-    check_columns(u[weights > 0])
-    padded = pad(u, np.nan).T
-    logits = np.where(np.isnan(padded), np.nan, interior(jax.numpy.asarray(padded)).logit)
-    return select_on_logits(
-        logits, pad(weights, 0), structure, Menu.of(families), information_criterion(criterion)
-    )
+
+def winner(sample: Sample, search: Search, scores: np.ndarray) -> Choice:
+    """The candidate with the lowest score."""
+    best = int(np.argmin(scores))
+    copula, solutions = search.menu.decode(search.coded(best)), search.solutions
+    if not copula.params:
+        return independence(sample)
+    outputs = _conditionals(search.menu, search.coded(best), *sample.logits)
+    outputs = np.where(sample.weights > 0, outputs, np.nan)
+    log_likelihood, status = float(solutions.log_likelihood[best]), int(solutions.status[best])
+    information = solutions.information[best, : len(copula.params)].tolist()
+    return Choice(copula, log_likelihood, search.size, status, information, outputs)
+
+
+def grow(
+    logits: Sequence[np.ndarray],
+    weights: np.ndarray,
+    next_tree: Callable[[int, Values], list[Edge]],
+    choose: Callable[[Edge, Sample], Choice],
+    mapper: Mapper,
+) -> Iterator[dict[Edge, Choice]]:
+    """Each tree in turn, with a choice on each edge that `next_tree` gives for its depth."""
+    values: Values = {(variable, frozenset()): row for variable, row in enumerate(logits)}
+
+    def visit(edge: Edge) -> Choice:
+        return choose(edge, Sample.of(edge, values, weights))
+
+    for depth in range(len(logits) - 1):
+        edges = next_tree(depth, values)
+        tree = dict(zip(edges, mapper(visit, edges), strict=True))
+        values = {
+            (variable, edge.members - {variable}): output
+            for edge, choice in tree.items()
+            for variable, output in zip((edge.second, edge.first), choice.outputs, strict=True)
+        }
+        # The outputs of all trees together would take memory in the square of the dimension.
+        yield {edge: choice._replace(outputs=None) for edge, choice in tree.items()}
+
+
+def compile_search(menu: Menu, weights: np.ndarray, mapper: Mapper) -> None:
+    """Compile the two programs of a selection at the same time, by running them on no data."""
+    sample = Sample(np.zeros((2, len(weights)), weights.dtype), np.zeros_like(weights))
+    copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, weights.dtype))
+    jobs = (lambda: Search.run(menu, *sample), lambda: _conditionals(menu, copula, *sample.logits))
+    mapper(lambda job: job(), jobs)
 
 
 def select_on_logits(
@@ -63,27 +118,18 @@ def select_on_logits(
     criterion: Criterion,
     min_rows: Any = MIN_ROWS,
 ) -> Vine:
-    """`select_families` for logits (d, n), with any criterion and any minimum for each edge."""
-    workspace, pairs = list(logits), []
-    for inputs, needed in zip(
-        structure.inputs, np.broadcast_to(min_rows, structure.size), strict=True
-    ):
-        arguments = np.stack([workspace[row] for row in inputs])
-        gap = np.isnan(arguments).any(axis=0)
-        arguments[:, gap] = 0
-        counted = np.where(gap, 0, weights)
-        if np.count_nonzero(counted) < needed:
-            pairs.append(pair("independence"))
-            outputs = arguments[::-1]
-        else:
-            search = Search.run(menu, arguments, counted)
-            best = search.coded(int(np.argmin(criterion(search, arguments, counted))))
-            pairs.append(menu.decode(best))
-            outputs = _conditionals(Menu.of(pairs[-1].family), best._replace(family=0), arguments)
-        workspace.extend(np.where(gap, np.nan, output) for output in outputs)
+    """The families of a structure for logits (d, n), by any criterion and any minimum of rows."""
+    trees = structure.edges_by_tree
+    needed = dict(zip(structure.edges, np.broadcast_to(min_rows, structure.size), strict=True))
+
+    def choose(edge: Edge, sample: Sample) -> Choice:
+        if sample.rows < needed[edge]:
+            return independence(sample)
+        search = Search.run(menu, *sample)
+        return winner(sample, search, criterion(search, *sample))
+
+    with threaded_map() as mapper:
+        compile_search(menu, np.asarray(weights), mapper)
+        grown = grow(list(logits), weights, lambda depth, _: trees[depth], choose, mapper)
+        pairs = [choice.copula for _ in trees for choice in next(grown).values()]
     return Vine.from_pairs(structure, pairs)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _conditionals(menu: Menu, copula: Coded, arguments: Array) -> tuple[Array, Array]:
-    return menu.switch(copula, lambda rotated: edge_outputs(rotated, *arguments)[1:])

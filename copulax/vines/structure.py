@@ -4,13 +4,16 @@ Evaluation keeps a workspace with a row for each conditional value. Rows 0 to d 
 variables. Edge e reads two rows, and writes its hfunc1 to row d + 2e and its hfunc2 to the next.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
 
 from copulax.errors import InputError
+from copulax.numerics.precision import is_traced
 
 MAX_DIMENSION = 1000
 MAX_EDGES = 50_000
@@ -22,6 +25,10 @@ class Edge(NamedTuple):
     first: int
     second: int
     given: tuple[int, ...]
+
+    @property
+    def members(self) -> frozenset[int]:
+        return frozenset((self.first, self.second, *self.given))
 
 
 class Structure(eqx.Module):
@@ -59,12 +66,57 @@ class Structure(eqx.Module):
         return len(self.variables)
 
     @property
+    def values(self) -> int:
+        """The number of rows in the workspace."""
+        return self.dimension + 2 * self.size
+
+    @property
     def edges(self) -> list[Edge]:
         pairs, members = np.asarray(self.variables).tolist(), np.asarray(self.members)
         return [
             Edge(first, second, tuple(sorted({*np.flatnonzero(row).tolist()} - {first, second})))
             for (first, second), row in zip(pairs, members, strict=True)
         ]
+
+    @property
+    def edges_by_tree(self) -> list[list[Edge]]:
+        return [list(tree) for _, tree in itertools.groupby(self.edges, lambda e: len(e.given))]
+
+    def starting_with(self, first: Collection[int]) -> "Structure":
+        """The same edges, with the variables `first` at the start of the order."""
+        return Structure.from_edges(self.dimension, self.edges_by_tree, first)
+
+    def truncated(self, trees: int) -> "Structure":
+        """This structure without its trees after the first `trees`."""
+        order, depths = _resolve(self.order, min(trees, self.trees))
+        kept = self.edges_by_tree[: len(depths)]
+        return Structure.from_trees(order, [[edge[:2] for edge in tree] for tree in kept])
+
+    def completed(self) -> "Structure":
+        """A vine with all its trees, whose first trees are these."""
+        if self.trees == self.dimension - 1:
+            return self
+        trees = self.edges_by_tree
+        while len(trees) < self.dimension - 1:
+            values = [(v, e.members - {v}) for e in trees[-1] for v in e[:2]] if trees else None
+            groups = by_given(values or [(v, frozenset()) for v in range(self.dimension)])
+            trees.append([Edge(vs[0], v, given) for given, vs in groups for v in vs[1:]])
+        return Structure.from_edges(self.dimension, trees)
+
+    def __repr__(self) -> str:
+        if is_traced(self):
+            return f"Structure({self.dimension} variables, {self.trees} trees)"
+        trees = [[edge[:2] for edge in tree] for tree in self.edges_by_tree]
+        lines = "".join(f"    {tree},\n" for tree in trees)
+        return f"Structure.from_trees({np.asarray(self.order).tolist()}, [\n{lines}])"
+
+    @classmethod
+    def from_edges(
+        cls, dimension: int, trees: Sequence[Sequence[Edge]], first: Collection[int] = ()
+    ) -> "Structure":
+        """The vine with these edges in each tree, simulated from the variables `first` on."""
+        order = _peel(dimension, trees, first)
+        return cls.from_trees(order, [[edge[:2] for edge in tree] for tree in trees])
 
     @classmethod
     def from_trees(
@@ -78,7 +130,7 @@ class Structure(eqx.Module):
                 partners that its later variable has in the trees before.
         """
         dimension = len(order)
-        _check_size(dimension, len(trees))
+        check_size(dimension, len(trees))
         if sorted(order) != list(range(dimension)):
             raise InputError(
                 f"The order must hold each of 0 to {dimension - 1} once, but is {list(order)}."
@@ -157,7 +209,42 @@ class Structure(eqx.Module):
         return cls.from_trees(owners[::-1], trees)
 
 
-def _check_size(dimension: int, trees: int) -> None:
+def by_given(
+    values: Iterable[tuple[int, frozenset[int]]],
+) -> list[tuple[tuple[int, ...], list[int]]]:
+    """The variables of conditional values, grouped by what they are given.
+
+    An edge may join two values only within a group: that is the proximity condition.
+    """
+    groups = defaultdict(list)
+    for variable, given in values:
+        groups[tuple(sorted(given))].append(variable)
+    return sorted((given, sorted(variables)) for given, variables in groups.items())
+
+
+def _peel(dimension: int, trees: Sequence[Sequence[Edge]], first: Collection[int]) -> list[int]:
+    """An order of simulation, found from its end: the last variable is in one edge of each tree."""
+    members = np.zeros((dimension, sum(map(len, trees))), bool)
+    for index, edge in enumerate(itertools.chain(*trees)):
+        members[list(edge.members), index] = True
+    counts, peeled = members.sum(axis=1), []
+    for left in range(dimension, 0, -1):
+        ends = np.flatnonzero(counts == min(len(trees), left - 1)).tolist()
+        ends = [v for v in ends if v not in peeled and (v not in first or left <= len(first))]
+        if not ends:
+            raise InputError(
+                f"This vine cannot be conditioned on variables {sorted(first)}, because they do "
+                "not form a vine of their own within it. Select one that can, with "
+                "select_vine(u, given=...)."
+            )
+        peeled.append(ends[-1])
+        removed = np.flatnonzero(members[ends[-1]])
+        counts -= members[:, removed].sum(axis=1)
+        members[:, removed] = False
+    return peeled[::-1]
+
+
+def check_size(dimension: int, trees: int) -> None:
     if dimension < 2:
         raise InputError(f"A vine needs at least 2 variables, but has {dimension}.")
     if not 0 <= trees < dimension:
@@ -173,5 +260,5 @@ def _check_size(dimension: int, trees: int) -> None:
 def _resolve(order: int | Sequence[int], trees: int | None) -> tuple[list[int], range]:
     variables = range(order) if isinstance(order, int | np.integer) else order
     trees = len(variables) - 1 if trees is None else min(trees, len(variables) - 1)
-    _check_size(len(variables), trees)
+    check_size(len(variables), trees)
     return [int(variable) for variable in variables], range(trees)

@@ -1,7 +1,6 @@
 """A vine copula: the object that users hold."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
@@ -13,18 +12,18 @@ from jax import Array
 from copulax.copulas.base import Copula
 from copulax.copulas.checks import copula_data
 from copulax.copulas.menu import Coded, Menu
-from copulax.copulas.pair import PairCopula, sample_shape
+from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
+from copulax.numerics.arguments import sample_shape
 from copulax.numerics.precision import is_traced
-from copulax.numerics.unit import Logit, inside, interior
-from copulax.vines import engine
+from copulax.numerics.unit import Logit
+from copulax.vines import engine, exchange, simulation
+from copulax.vines.rows import at_points
 from copulax.vines.structure import Structure
+from copulax.vines.tables import edge_frame, edge_text
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Rows are taken in blocks, so that a workspace holds about this many numbers.
-_WORKSPACE = 1 << 22
 
 
 class Slots(NamedTuple):
@@ -35,7 +34,7 @@ class Slots(NamedTuple):
 
 
 class Vine(engine.EdgeTable, Copula):
-    """A regular vine copula, made by `Vine.from_pairs`.
+    """A regular vine copula, made by `Vine.from_pairs` or by selection.
 
     Methods take points of shape (..., d). A NaN in a point gives NaN.
     """
@@ -76,6 +75,24 @@ class Vine(engine.EdgeTable, Copula):
         vine = cls(structure, Coded(family, rotation, padded), menu, slots)
         return vine.with_params(params)
 
+    @classmethod
+    def from_vinecopulib(cls, text: str | bytes) -> "Vine":
+        """The vine in a vinecopulib JSON text."""
+        return cls.from_pairs(*exchange.read_vinecopulib(text))
+
+    @classmethod
+    def from_vinecopula(cls, matrix: Any, family: Any, par: Any, par2: Any = None) -> "Vine":
+        """The vine with these fields of an `RVineMatrix` of R's VineCopula."""
+        return cls.from_pairs(*exchange.read_vinecopula(matrix, family, par, par2))
+
+    def to_vinecopulib(self) -> str:
+        """A JSON text for `pyvinecopulib.Vinecop.from_json`."""
+        return exchange.write_vinecopulib(self.structure, self.pairs)
+
+    def to_vinecopula(self) -> exchange.RVineMatrix:
+        """The arguments of VineCopula's `RVineMatrix`."""
+        return exchange.write_vinecopula(self.structure, self.pairs)
+
     @property
     def dimension(self) -> int:
         return self.structure.dimension
@@ -92,15 +109,29 @@ class Vine(engine.EdgeTable, Copula):
         return self.copulas.params[self.slots]
 
     @property
+    def parameter_count(self) -> int:
+        return self.slots.edge.size
+
+    @property
     def bounds(self) -> Array:
         """The lower and upper fitting bounds of `params`."""
         family = jnp.asarray(self.copulas.family)[self.slots.edge]
         return jnp.asarray(self.menu.bounds, self.copulas.params.dtype)[:, family, self.slots.place]
 
     @property
+    def at_bound(self) -> Array:
+        """Which of `params` lie on a fitting bound."""
+        return jnp.any(self.params == self.bounds, axis=0)
+
+    @property
+    def table(self) -> engine.EdgeTable:
+        """The part that evaluation needs, whose shapes do not depend on the number of `params`."""
+        return engine.EdgeTable(self.structure, self.copulas, self.menu)
+
+    @property
     def taus(self) -> Array:
         """Kendall's tau of each edge."""
-        return _taus(self)
+        return _taus(self.table)
 
     def with_params(self, params: Any) -> "Vine":
         """This vine with another parameter vector; differentiate through it to get gradients."""
@@ -110,41 +141,59 @@ class Vine(engine.EdgeTable, Copula):
             )
         return eqx.tree_at(lambda vine: vine.copulas.params, self, _padded(self, params))
 
+    def truncated(self, trees: int) -> "Vine":
+        """This vine without its trees after the first `trees`."""
+        structure = self.structure.truncated(trees)
+        return Vine.from_pairs(structure, self.pairs[: structure.size], self.menu.names)
+
     def log_prob(self, u: Any) -> Array:
         """The log density."""
-        return _by_rows(_log_prob, self, copula_data(u, self.dimension))
+        return at_points(engine.log_prob, self.table, copula_data(u, self.dimension))
 
     def scores(self, u: Any) -> Array:
         """Each point's gradient of `log_prob` in `params`."""
-        return _by_rows(_scores, self, copula_data(u, self.dimension))
+        return at_points(_scores, self.table, copula_data(u, self.dimension), self.slots)
+
+    def cdf(self, u: Any, draws: int = 1 << 16) -> Array:
+        """P(U ≤ u), as the share of some fixed quasi-random draws that lie below u."""
+        return simulation.cdf(self.table, copula_data(u, self.dimension), draws)
 
     def rosenblatt(self, u: Any) -> Array:
         """Each variable's conditional CDF given the variables before it in `structure.order`."""
-        return _by_rows(_rosenblatt, self, copula_data(u, self.dimension))
+        return at_points(_rosenblatt, self.table, copula_data(u, self.dimension))
 
     def inverse_rosenblatt(self, u: Any) -> Array:
         """The inverse of `rosenblatt`, which turns independent uniforms into draws."""
-        return _by_rows(_inverse_rosenblatt, self, copula_data(u, self.dimension))
+        return at_points(simulation.transform, self.table, copula_data(u, self.dimension))
 
-    def sample(self, key: Array, shape: int | tuple[int, ...] = ()) -> Array:
-        """Draws of shape (*shape, d)."""
-        levels = jax.random.uniform(
-            key, (*sample_shape(shape), self.dimension), self.copulas.params.dtype
-        )
-        return _by_rows(_inverse_rosenblatt, self, levels)
+    def sample(
+        self,
+        key: Array,
+        shape: int | tuple[int, ...] = (),
+        *,
+        given: Mapping[int, Any] | None = None,
+        quasi: bool = False,
+    ) -> Array:
+        """Draws of shape (*shape, d).
 
-    def summary(self) -> "pd.DataFrame":
+        Args:
+            key: A random key.
+            shape: How many draws.
+            given: Values of some variables to condition on. If they are arrays, their broadcast
+                shape follows `shape` in the result.
+            quasi: Draw from a randomised Sobol sequence, which fills the cube more evenly.
+        """
+        return simulation.sample(self.table, key, sample_shape(shape), given or {}, quasi)
+
+    def summary(self, names: Sequence[Any] | None = None) -> "pd.DataFrame":
         """A row for each edge: its variables, copula and Kendall's tau."""
-        import pandas as pd
+        return edge_frame(self.structure, self.pairs, self.taus, names)
 
-        rows = [
-            (len(edge.given) + 1, *edge, c.family, c.rotation, tuple(map(float, c.params)), tau)
-            for edge, c, tau in zip(
-                self.structure.edges, self.pairs, self.taus.tolist(), strict=True
-            )
-        ]
-        columns = ["tree", "first", "second", "given", "family", "rotation", "params", "tau"]
-        return pd.DataFrame(rows, columns=pd.Index(columns))
+    def __repr__(self) -> str:
+        if is_traced(self) or np.ndim(self.copulas.params) != 2:
+            return f"Vine(families={self.menu.names})"
+        title = f"Vine of {self.dimension} variables, with {self.parameter_count} parameters"
+        return f"{title}\n{edge_text(self.summary())}"
 
 
 @jax.jit
@@ -153,45 +202,16 @@ def _padded(vine: Vine, params: Array) -> Array:
 
 
 @jax.jit
-def _taus(vine: Vine) -> Array:
+def _taus(vine: engine.EdgeTable) -> Array:
     def tau(copula: Coded) -> Array:
         return vine.menu.switch(copula, lambda rotated: rotated.tau().astype(copula.params.dtype))
 
     return jax.lax.map(tau, vine.copulas)
 
 
-def _log_prob(vine: Vine, logits: Array) -> Array:
-    return engine.sweep(vine, logits).log_probs.sum(axis=0)
+def _scores(table: engine.EdgeTable, logits: Array, slots: Slots) -> Array:
+    return engine.scores(table, logits).by_params[slots]
 
 
-def _scores(vine: Vine, logits: Array) -> Array:
-    return engine.scores(vine, logits).by_params[vine.slots].T
-
-
-def _rosenblatt(vine: Vine, logits: Array) -> Array:
-    return Logit(engine.rosenblatt(vine, logits)).p.T
-
-
-def _inverse_rosenblatt(vine: Vine, logits: Array) -> Array:
-    return inside(Logit(engine.inverse_rosenblatt(vine, logits))).T
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _by_rows(function: Callable[[Vine, Array], Array], vine: Vine, u: Array) -> Array:
-    """Apply a function of logits (d, n) to points (..., d), in blocks of bounded memory."""
-    points = u.reshape(-1, vine.dimension)
-    count, valid = len(points), jnp.all((points >= 0) & (points <= 1), axis=1)
-    blocks = 1 + count * (vine.dimension + 2 * vine.structure.size) // _WORKSPACE
-    length = -(-count // blocks)
-    padded = jnp.pad(
-        jnp.where(valid[:, None], points, 0.5),
-        ((0, blocks * length - count), (0, 0)),
-        constant_values=0.5,
-    )
-    result = jax.lax.map(
-        lambda block: function(vine, interior(block.T).logit),
-        padded.reshape(blocks, length, vine.dimension),
-    )
-    result = result.reshape(blocks * length, *result.shape[2:])[:count]
-    result = jnp.where(valid, result.T, jnp.nan).T
-    return result.reshape(*u.shape[:-1], *result.shape[1:])
+def _rosenblatt(table: engine.EdgeTable, logits: Array) -> Array:
+    return Logit(engine.rosenblatt(table, logits)).p

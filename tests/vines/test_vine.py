@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import copulax as cx
+from copulax.vines import engine
 from tests import peer
 
 POINT = np.array([0.2, 0.5, 0.7])
@@ -42,17 +43,19 @@ def test_random_vines_match_vinecopulib(seed, trees):
     assert_allclose(ours.inverse_rosenblatt(u), theirs.inverse_rosenblatt(u), atol=1e-7)
 
 
-def test_scores_equal_automatic_derivatives():
+def test_scores_and_gradients_equal_automatic_derivatives_of_the_sweep():
     rng = np.random.default_rng(0)
-    vine, u = (
-        cx.Vine.from_pairs(cx.Structure.dvine(5), random_pairs(rng, 10)),
-        rng.uniform(size=(7, 5)),
-    )
-    assert_allclose(
-        vine.scores(u),
-        jax.jacrev(lambda p: vine.with_params(p).log_prob(u))(vine.params),
-        atol=1e-10,
-    )
+    vine = cx.Vine.from_pairs(cx.Structure.dvine(5), random_pairs(rng, 10))
+    args = vine.params, rng.uniform(size=(7, 5))
+
+    def swept(params, u):
+        logits = jax.scipy.special.logit(u.T)
+        return engine.sweep(vine.with_params(params), logits).log_probs.sum(axis=0)
+
+    by_params, by_points = jax.jit(jax.jacfwd(swept, (0, 1)))(*args)
+    assert_allclose(vine.scores(args[1]), by_params, atol=1e-10)
+    gradients = jax.grad(lambda p, u: vine.with_params(p).log_prob(u).sum(), (0, 1))(*args)
+    chex.assert_trees_all_close(gradients, (by_params.sum(0), by_points.sum(0)), atol=1e-9)
 
 
 def test_known_values():
@@ -106,6 +109,23 @@ def test_a_new_structure_of_the_same_size_is_not_traced_again():
     for structure in (cx.Structure.cvine(5), cx.Structure.dvine([3, 1, 4, 0, 2])):
         vine = cx.Vine.from_pairs(structure, random_pairs(rng, 10))
         chex.assert_trees_all_close(jitted(vine), vine.log_prob(u), rtol=1e-12)
+
+
+def test_a_new_number_of_rows_compiles_nothing_and_jit_agrees_across_blocks(caplog):
+    vine = cx.Vine.from_pairs(cx.Structure.dvine(30), [cx.pair("gaussian", 0.05)] * 435)
+    u = np.random.default_rng(0).uniform(size=(10_001, 30))
+    whole = np.asarray(vine.log_prob(u))
+    with jax.log_compiles():
+        assert_array_equal(vine.log_prob(u[:3000]), whole[:3000])
+    assert "Compiling" not in caplog.text
+    assert_allclose(jax.jit(vine.log_prob)(u), whole, atol=1e-11)
+
+
+def test_a_vine_prints_as_a_table():
+    vine = cx.Vine.from_pairs(cx.Structure.cvine(3), [cx.pair("clayton", 2, 90)] * 3)
+    assert repr(vine).splitlines()[-1].split() == ["2", "1", "2", "0", "clayton", "90", "2", "-0.5"]
+    assert "independent" in repr(vine.truncated(0))
+    assert eval(repr(vine.structure), {"Structure": cx.Structure}).edges == vine.structure.edges
 
 
 def test_the_program_does_not_grow_with_the_vine():

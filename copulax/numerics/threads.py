@@ -1,0 +1,35 @@
+"""Getting the most from a CPU for compiled code that is called from a Python loop."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+
+def host_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jit` with a static first argument and vectors of full width. No other `jit` may call it."""
+    options = {"xla_cpu_prefer_vector_width": 512}
+    return jax.jit(function, static_argnums=0, compiler_options=options)
+
+
+@contextlib.contextmanager
+def threaded_map() -> Iterator[Mapper]:
+    """A `map` over a thread for each usable core, with its results in order."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # JAX's scoped settings belong to a thread, so the workers must be told the caller's.
+    x64, device = jax.enable_x64.value, jax.default_device.value
+
+    def mapper(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        def call(item: Any) -> Any:
+            with jax.enable_x64(x64), jax.default_device(device):
+                return function(item)
+
+        return list(pool.map(call, items) if len(items) > 1 else map(function, items))
+
+    with ThreadPoolExecutor(cores) as pool:
+        yield mapper

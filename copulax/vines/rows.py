@@ -1,0 +1,63 @@
+"""Applying the engine to many points, in blocks of rows that bound its memory."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from copulax.numerics.padding import pad
+from copulax.numerics.precision import is_traced
+from copulax.numerics.threads import host_jit, threaded_map
+from copulax.numerics.unit import interior
+from copulax.vines.engine import EdgeTable
+
+_WORKSPACE = 1 << 22  # Numbers in the workspace of one block.
+_SHORT, _LONG = 128, 2048  # Rows in a block of an eager call.
+
+
+def in_blocks(function: Callable[[Array], Any], table: EdgeTable, logits: Array) -> Any:
+    """`function` of logits (d, n), whose results have the rows on their last axis."""
+    dimension, count = logits.shape
+    blocks = 1 + count * table.structure.values // _WORKSPACE
+    if blocks == 1:
+        return function(logits)
+    padded = jnp.pad(logits, ((0, 0), (0, -count % blocks))).reshape(dimension, blocks, -1)
+    return jax.tree.map(
+        lambda part: jnp.moveaxis(part, 0, -2).reshape(*part.shape[1:-1], -1)[..., :count],
+        jax.lax.map(function, padded.swapaxes(0, 1)),
+    )
+
+
+def at_points(function: Callable[..., Array], table: EdgeTable, u: Any, *extra: Any) -> Array:
+    """`function(table, logits, *extra)` at points (..., d), with NaN where a point is invalid."""
+    # Within jit, even a new constant is traced.
+    if is_traced(table, u, jax.device_put(0)) or jax.default_backend() != "cpu" or not u.size:
+        return _at_once(function, table, u, *extra)
+    # Blocks of a fixed length use every core, and a new number of rows compiles nothing.
+    points = np.asarray(u).reshape(-1, u.shape[-1])
+    short = len(points) <= _LONG // 2 or table.structure.values * _LONG > 4 * _WORKSPACE
+    length = _SHORT if short else _LONG
+
+    def block(start: int) -> np.ndarray:
+        rows = pad(points[start : start + length], 0.5, length)
+        return np.asarray(_on_host(function, table, rows, *extra))
+
+    with threaded_map() as mapper:
+        result = np.concatenate(mapper(block, range(0, len(points), length)))[: len(points)]
+    return jax.device_put(result.reshape((*u.shape[:-1], *result.shape[1:])))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _at_once(function: Callable[..., Array], table: EdgeTable, u: Array, *extra: Any) -> Array:
+    points = u.reshape(-1, u.shape[-1]).T
+    valid = jnp.all((points >= 0) & (points <= 1), axis=0)
+    logits = interior(jnp.where(valid, points, 0.5)).logit
+    result = in_blocks(lambda block: function(table, block, *extra), table, logits)
+    return jnp.where(valid, result, jnp.nan).T.reshape((*u.shape[:-1], *result.shape[:-1]))
+
+
+_on_host = host_jit(_at_once)

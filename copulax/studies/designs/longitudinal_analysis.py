@@ -3,11 +3,12 @@
 import functools
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_serializer, model_validator
 
 from copulax.errors import InputError, suggest
+from copulax.studies.baselines import VINE, Baseline, Horizon
 from copulax.studies.design import Design, Report, Section
 from copulax.studies.folder import RunFolder
 
@@ -33,6 +34,12 @@ class Model(Section):
     trees: int | None = Field(default=None, ge=0)
     shrinkage: bool | None = None
     cluster: Literal["subject", "block", "both"] | None = None
+    likelihood: Literal["composite", "full"] = "composite"
+    between: str | list[str | tuple[str, int]] | None = None
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: Any) -> Any:
+        return _without_defaults(self, dump(self), "likelihood", "between")
 
     def arguments(self) -> dict[str, Any]:
         given = {c.times: (c.family, c.rotation) for c in self.copulas or []}
@@ -42,6 +49,10 @@ class Model(Section):
 class Holdout(Section):
     subjects: list[str | int] = []
     from_block: float | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.subjects) or self.from_block is not None
 
 
 class Prediction(Section):
@@ -64,6 +75,20 @@ class LongitudinalAnalysis(Design):
     model: Model = Model()
     holdout: Holdout = Holdout()
     prediction: Prediction = Prediction()
+    baselines: dict[str, Baseline] = Field(default={}, max_length=20)
+    horizons: dict[str, Horizon] = Field(default={}, max_length=20)
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: Any) -> Any:
+        return _without_defaults(self, dump(self), "baselines", "horizons")
+
+    @model_validator(mode="after")
+    def _check_comparison(self) -> Self:
+        if (self.baselines or self.horizons) and not self.holdout.is_set:
+            raise ValueError("A comparison needs holdout.subjects or holdout.from_block.")
+        if VINE in self.baselines:
+            raise ValueError(f"baselines: {VINE!r} names the vine regression. Choose another name.")
+        return self
 
     @field_validator("data")
     @classmethod
@@ -102,7 +127,9 @@ class LongitudinalAnalysis(Design):
 
         if (held_out != "").any():
             report("Predicting", None)
-            margins_only = fit_to(training, trees=0, copulas=None)
+            margins_only = fit_to(
+                training, trees=0, copulas=None, likelihood="composite", between=None
+            )
             test = frame.loc[held_out != ""]
             rows = test.loc[:, self._roles()].assign(
                 held_out=held_out, observed=fit.layout.responses(test)
@@ -113,6 +140,15 @@ class LongitudinalAnalysis(Design):
             folder.write_table("predictions.csv", predictions)
             folder.write_table("accuracy.csv", accuracy)
             tables[f"Held-out accuracy, with {self.prediction.level:.0%} intervals"] = accuracy
+            if self.baselines or self.horizons:
+                from copulax.studies.longitudinal_comparison import Comparison
+
+                horizons = self.horizons or {"prediction": Horizon()}
+                options = {
+                    name: horizon.over(self.prediction) for name, horizon in horizons.items()
+                }
+                comparison = Comparison.of(fit, margins_only, frame, held_out, options)
+                tables |= comparison.run(self.baselines, folder, report)
         return tables
 
     def _roles(self) -> list[str]:
@@ -123,13 +159,15 @@ class LongitudinalAnalysis(Design):
         from copulax.io.tables import read_table
 
         texts = [self.formula] if isinstance(self.formula, str) else self.formula.values()
-        used = [
-            name
-            for text in texts
-            for side in formulas.parse(text)
-            for name in formulas.variables(side)
-        ]
+        parsed = [formulas.parse(text) for text in texts]
+        used = [name for sides in parsed for side in sides for name in formulas.variables(side)]
         labels = [self.subject] if self.subject and self.subject not in used else []
+        for name, baseline in self.baselines.items():
+            if baseline.formula is not None:
+                response, terms = formulas.parse(baseline.formula)
+                if any(response != sides[0] for sides in parsed):
+                    raise InputError(f"baselines.{name} must have the same response as `formula`.")
+                used += formulas.variables(terms)
         return read_table(
             self.data, self._roles() + used, text=labels, decimal=self.decimal, line_numbers=True
         )
@@ -159,6 +197,12 @@ class LongitudinalAnalysis(Design):
             raise InputError("No rows are left to fit to. Check the data and the holdout table.")
         names = {0: "", 1: "new subjects", 2: "later blocks", 3: "new subjects, later blocks"}
         return pd.Series(new + 2 * later).map(names.__getitem__)
+
+
+def _without_defaults(section: Section, values: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Omit unused keys that format 1 began without, so that its folders keep their digests."""
+    unused = [k for k in keys if getattr(section, k) == type(section).model_fields[k].default]
+    return {key: value for key, value in values.items() if key not in unused}
 
 
 def _accuracy(predictions: dict[str, Any]) -> "pd.DataFrame":

@@ -15,11 +15,20 @@ from jax import Array
 
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula
+from copulax.errors import InputError
+from copulax.numerics.precision import is_traced
 from copulax.vines import engine
 from copulax.vines.structure import Structure
 from copulax.vines.vine import Slots, Vine
 
 INDEPENDENCE = PairCopula("independence", (), 0)
+
+
+def require_c_vine(structure: Structure) -> None:
+    """Raise unless this is the C-vine in time order. Traced values pass."""
+    expected = Structure.cvine(structure.dimension, structure.trees).variables
+    if not is_traced(structure) and not np.array_equal(structure.variables, expected):
+        raise InputError("The vine within a block must be a C-vine in time order.")
 
 
 @functools.cache
@@ -85,7 +94,7 @@ class TiedVine(NamedTuple):
         # A copula with no edge here stands beyond the last one, where its scores are 0.
         standing = np.full(count + len(extra), structure.size)
         standing[source] = np.arange(structure.size)
-        tree, place = np.nonzero([[k < len(c.params) for k in range(menu.width)] for c in extra])
+        tree, place = np.nonzero(np.arange(menu.width) < np.c_[[len(c.params) for c in extra]])
         slots = Slots(
             jnp.asarray(standing)[jnp.concatenate([within.slots.edge, count + tree])],
             jnp.concatenate([within.slots.place, place]),

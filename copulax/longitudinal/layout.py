@@ -91,7 +91,7 @@ class Cells(NamedTuple):
     @property
     def answered(self) -> np.ndarray:
         """Which rows hold a response."""
-        return ~np.isnan(self.y).all(axis=1)
+        return np.asarray(~np.isnan(self.y).all(axis=1))
 
     def panel(self, dtype: Any) -> Panel:
         """The rows that hold a response, padded."""

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +11,8 @@ from jax import Array
 
 from copulax.copulas.families import FAMILIES
 from copulax.copulas.pair import PairCopula
-from copulax.longitudinal.blocks import TiedVine
+from copulax.errors import InputError
+from copulax.longitudinal.blocks import TiedVine, require_c_vine
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.panel import Panel
 from copulax.longitudinal.window import Window, window_sizes
@@ -47,7 +47,15 @@ class VineRegression(Model):
 
     margins: Margins
     vine: Vine
-    between: Sequence[PairCopula] = eqx.field(default=(), converter=tuple)
+    between: Sequence[PairCopula] = ()
+
+    def __check_init__(self) -> None:
+        if not isinstance(self.between, list | tuple) or not all(
+            isinstance(copula, PairCopula) and not copula.batch_shape for copula in self.between
+        ):
+            raise InputError("`between` must list a single pair copula for each tree.")
+        if self.between:
+            require_c_vine(self.vine.structure)
 
     @property
     def dependence(self) -> Vine:

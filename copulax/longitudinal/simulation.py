@@ -8,11 +8,10 @@ from jax import Array
 
 from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
-from copulax.longitudinal.blocks import INDEPENDENCE, copula_sources
+from copulax.longitudinal.blocks import INDEPENDENCE, copula_sources, require_c_vine
 from copulax.longitudinal.margins import Margins
 from copulax.numerics.precision import as_float
 from copulax.vines import engine
-from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
 
@@ -28,13 +27,12 @@ def block_vine(
             edges in later trees are independence.
     """
     vines = [within] if isinstance(within, Vine) else list(within)
-    if len(vines) not in (1, blocks):
-        raise InputError(f"There are {blocks} blocks, but {len(vines)} vines.")
+    if len(vines) not in (1, blocks) or len({(v.dimension, v.structure.size) for v in vines}) > 1:
+        raise InputError(f"Give one vine for all blocks, or {blocks} of the same size.")
+    for vine in vines:
+        require_c_vine(vine.structure)
     times = vines[0].dimension
-    c_vine = Structure.cvine(times, vines[0].structure.trees)
-    if any(vine.structure.edges != c_vine.edges for vine in vines):
-        raise InputError("The vine within every block must be the same C-vine in time order.")
-    structure, sources = copula_sources((times,) * blocks, c_vine, len(between))
+    structure, sources = copula_sources((times,) * blocks, vines[0].structure, len(between))
     tables = [[*vine.pairs, *between, INDEPENDENCE] for vine in vines]
     owners = structure.variables[:, 1] // times % len(vines)
     return Vine.from_pairs(structure, [tables[g][k] for g, k in zip(owners, sources, strict=True)])

@@ -1,5 +1,7 @@
 """Which of a frame's blocks follows which, for the full likelihood."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +14,7 @@ def previous_rows(frame: pd.DataFrame, block: str | None, cells: Cells, rows: in
     """`Panel.previous` for `cells.panel()`, which has this many rows."""
     if block is None:
         raise InputError("The full likelihood joins successive blocks, so it needs `block`.")
-    keys = cells.keys[cells.answered]
+    keys: Any = cells.keys[cells.answered]
     labels = ordered_labels(frame[block], "blocks")
     subject, place = keys.codes[0], _places(labels)[labels.get_indexer(keys.get_level_values(1))]
     own, before = (pd.MultiIndex.from_arrays([subject, place - lag]) for lag in (0, 1))

@@ -175,3 +175,6 @@ def test_mistakes_are_named(options, message):
 def test_the_pure_function_needs_copulas_between_blocks():
     with pytest.raises(cx.InputError, match="between"):
         cx.fit_full(MODEL.without_between(), PANEL)
+    with pytest.raises(cx.InputError, match="C-vine in time order"):
+        backwards = cx.Vine.from_pairs(cx.Structure.cvine([1, 0]), WITHIN.pairs)
+        cx.VineRegression(MARGINS, backwards, BETWEEN)

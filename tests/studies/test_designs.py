@@ -77,7 +77,7 @@ def test_a_folder_written_before_a_key_existed_is_still_its_runs(tmp_path):
         ("efficiency", 3),
         ("robustness", 4),
         ("mis-selection", 5),
-        ("prediction", 10),
+        ("prediction", 11),
     ],
 )
 def test_shipped_studies_are_valid_and_survive_their_record(name, count):

@@ -148,4 +148,6 @@ class PanelDesign(SimulationDesign):
 
 def blank(model: "VineRegression") -> "VineRegression":
     """The model without its true values, so that scenarios alike in form share compiled fits."""
-    return model.with_params(0 * model.params)
+    import jax.numpy as jnp
+
+    return model.with_params(jnp.zeros_like(model.params))

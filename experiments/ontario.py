@@ -77,7 +77,8 @@ def numbers(text):
 
 
 def beside(title, found, printed):
-    table = pd.concat({"found": found, "printed": printed}, axis=1).swaplevel(axis=1)
+    pair = {"found": found.reindex_like(printed), "printed": printed}
+    table = pd.concat(pair, axis=1).swaplevel(axis=1)
     print(f"\n{title}\n{table[list(printed)].round(3).to_string(na_rep='')}")
 
 
@@ -113,16 +114,16 @@ def compare_predictions(folder):
     # The thesis's figures for its new stations are those of the last ten training years.
     forecasts = forecasts[(months == 12) & (forecasts.block >= 1999)]
     by_station = score_subjects(forecasts)
-    means = average(by_station, forecasts).set_index(["horizon", "held_out", "model"])
+    means = average(by_station, forecasts).set_index(["horizon", "held_out", "model"]).sort_index()
     means["outperformance"] = means.vine_wins + means.ties
     for (name, task), text in zip(TASKS.items(), MEANS, strict=True):
         rows = dict(
             zip(["mae", "se", "outperformance"], map(numbers, text.split("/")), strict=True)
         )
         printed = pd.DataFrame(rows, MODELS[: len(rows["mae"])])
-        beside(f"Table {name}: {', '.join(task)}", means.xs(task)[list(rows)], printed)
+        beside(f"Table {name}: {', '.join(task)}", means.xs(task), printed)
 
-    errors = by_station.set_index(["horizon", "held_out", "subject", "model"]).mae
+    errors = by_station.set_index(["horizon", "held_out", "subject", "model"]).mae.sort_index()
     printed = pd.DataFrame(NEW_STATIONS, MODELS[:4]).T
     beside("Table 2.9: MAE by station", errors.xs(TASKS["2.9"]).unstack(), printed)
 

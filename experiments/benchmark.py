@@ -6,8 +6,6 @@ Cold is the first call, compiling included. Warm is the median of later calls. B
 given NumPy arrays, each in the memory order that it prefers.
 """
 
-import itertools
-import time
 from functools import partial
 
 import jax
@@ -15,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyvinecopulib as pv
 from scipy import optimize, special, stats
+from timing import compare, seconds, warm
 
 import copulax as cx
 from copulax.studies import catalogue
@@ -35,16 +34,6 @@ PARAMS = {
     "bb8": [3.0, 0.8],
     "tawn": [0.5, 0.9, 3.0],
 }
-
-
-def seconds(function, *args):
-    start = time.perf_counter()
-    jax.block_until_ready(function(*args))
-    return time.perf_counter() - start
-
-
-def warm(function, *args, repeats=15):
-    return np.median([seconds(function, *args) for _ in range(repeats)])
 
 
 def bicop(family, params):
@@ -70,12 +59,6 @@ def kernels(points=300_000):
     print(f"All: geometric mean {stats.gmean(table.ratio):.1f}x, least {table.ratio.min():.1f}x\n")
 
 
-def compare(name, ours, theirs):
-    cold, each = seconds(ours), warm(ours, repeats=5)
-    ratio = warm(theirs, repeats=3) / each
-    print(f"{name:38} cold {cold:5.1f} s   warm {each * 1e3:6.1f} ms   {ratio:5.1f}x")
-
-
 def fitting():
     controls = pv.FitControlsBicop(family_set=pv.families.parametric, preselect_families=False)
     for rows in (200, 20_000):
@@ -90,30 +73,6 @@ def fitting():
             partial(cx.select_pair, u),
             partial(pv.Bicop.from_data, u, controls=controls),
         )
-
-
-def vines(dimension=10, rows=50_000):
-    structure, names = (
-        pv.RVineStructure.sample(dimension, seeds=[1]),
-        itertools.cycle(list(PARAMS)[:6]),
-    )
-    trees = [[next(names) for _ in range(size)] for size in range(dimension - 1, 0, -1)]
-    ours = cx.Vine.from_pairs(
-        cx.Structure.from_matrix(structure.matrix),
-        [[cx.pair(n, PARAMS[n]) for n in tree] for tree in trees],
-    )
-    theirs = pv.Vinecop.from_structure(
-        structure=structure, pair_copulas=[[bicop(n, PARAMS[n]) for n in tree] for tree in trees]
-    )
-    u = theirs.sample(rows, seeds=[1])
-    compare(
-        f"vine log_prob, d = {dimension}, n = {rows}",
-        partial(ours.log_prob, u),
-        partial(theirs.pdf, u),
-    )
-    compare(
-        "vine sample", partial(ours.sample, jax.random.key(0), rows), partial(theirs.sample, rows)
-    )
 
 
 def peer_fit(model, panel):
@@ -203,5 +162,4 @@ if __name__ == "__main__":
     )
     kernels()
     fitting()
-    vines()
     composite()

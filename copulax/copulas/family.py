@@ -23,12 +23,15 @@ class Parameter:
         domain: Where the copula exists, as an interval such as "[1, inf)".
         bounds: Where fitting searches.
         independent_at: Its value at independence, or None if it only shapes the dependence.
+        usual: Narrower bounds, beyond which the family can fit noise far better than its number
+            of parameters suggests. Vine selection passes them only on strong evidence.
     """
 
     name: str
     domain: str
     bounds: tuple[float, float]
     independent_at: float | None = None
+    usual: tuple[float, float] | None = None
 
     @property
     def ends(self) -> tuple[float, ...]:

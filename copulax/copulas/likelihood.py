@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -19,6 +18,23 @@ from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul, tiny
 from copulax.numerics.tabulated import Tabulated
 from copulax.numerics.unit import Logit, Unit, interior
+
+
+class Race(NamedTuple):
+    """How candidates compete when only the winner matters. All are in units of log-likelihood.
+
+    Attributes:
+        handicaps: What the criterion takes off each candidate.
+        margin: A fit is abandoned when it has no prospect of coming this near the best so far.
+        toll: A fit may leave its parameters' usual ranges only to win by this much.
+    """
+
+    handicaps: Any
+    margin: float = 1.0
+    toll: float = 10.0
+
+
+EXHAUSTIVE = Race(0.0, np.inf, 0.0)
 
 
 def score_correlation(x: Array, y: Array, weights: Array) -> Array:
@@ -45,35 +61,41 @@ def pair_scores(menu: Menu, copula: Coded, u: Unit, v: Unit) -> tuple[Array, Arr
     return menu.switch(copula, scores)
 
 
-def candidate_fitter(menu: Menu, logits: Array, weights: Array) -> Callable[..., Solution]:
-    """A function that fits a row of `list_candidates` to this sample, given any `rival`."""
-    chex.assert_shape(logits, (2, len(weights)))
-    u, v = Tabulated.of(logits)
-    tau = gaussian_tau(score_correlation(u.score, v.score, weights))
+class Fitter(NamedTuple):
+    """A sample made ready for fitting rows of `list_candidates` to it."""
 
-    def fit(candidate: Any, rival: Array | float = -jnp.inf) -> Solution:
-        family, rotation, attempt = candidate
-        lower, upper = jnp.asarray(menu.bounds, logits.dtype)[:, family]
-        return maximise(
-            lambda params: pair_scores(menu, Coded(family, rotation, params), u, v),
-            menu.start(Coded(family, rotation, lower), tau, attempt),
-            lower,
-            upper,
-            weights,
-            rival=rival,
+    menu: Menu
+    points: list[Tabulated]
+    weights: Array
+    tau: Array
+
+    @classmethod
+    def of(cls, menu: Menu, logits: Array, weights: Array) -> "Fitter":
+        chex.assert_shape(logits, (2, len(weights)))
+        u, v = points = Tabulated.of(logits)
+        return cls(
+            menu, points, weights, gaussian_tau(score_correlation(u.score, v.score, weights))
         )
 
-    return fit
+    def start(self, candidate: Any) -> Array:
+        family, rotation, attempt = candidate
+        blank = jnp.zeros(self.menu.width, self.tau.dtype)
+        return self.menu.start(Coded(family, rotation, blank), self.tau, attempt)
+
+    def climb(self, candidate: Any, start: Array, bounds: Any, rival: Any = -jnp.inf) -> Solution:
+        """Maximise within `bounds`, a table like the menu's."""
+        family, rotation, _ = candidate
+        lower, upper = jnp.asarray(bounds, start.dtype)[:, family]
+
+        def evaluate(params: Array) -> tuple[Array, Array]:
+            return pair_scores(self.menu, Coded(family, rotation, params), *self.points)
+
+        return maximise(evaluate, start, lower, upper, self.weights, rival=rival)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def fit_candidates(
-    menu: Menu,
-    candidates: Any,
-    logits: Array,
-    weights: Array,
-    handicaps: Any = 0.0,
-    margin: Array | float = jnp.inf,
+    menu: Menu, candidates: Any, logits: Array, weights: Array, race: Race = EXHAUSTIVE
 ) -> Solution:
     """Fit several pair copulas to one sample, one after another.
 
@@ -82,21 +104,37 @@ def fit_candidates(
         candidates: Integer rows of (index in the menu, rotation, which of the family's starts).
         logits: The sample on the logit scale, of shape (2, n), with no NaN.
         weights: One for each row.
-        handicaps: What a criterion takes off each candidate's log-likelihood.
-        margin: A fit is abandoned when it has no prospect of coming this near the best so far.
+        race: By default every fit is finished, within its family's full bounds.
 
     Returns:
         A solution for each candidate, with parameters padded to the menu's width.
     """
-    fit = candidate_fitter(menu, logits, weights)
+    fitter, full = Fitter.of(menu, logits, weights), jnp.asarray(menu.bounds, logits.dtype)
+    handicaps, margin, toll = (jnp.asarray(value, logits.dtype) for value in race)
+    narrow = jnp.where(toll > 0, jnp.asarray(menu.usual, logits.dtype), full)
 
-    def race(best: Array, entry: tuple[Array, Array]) -> tuple[Array, Solution]:
+    def enter(best: Array, entry: tuple[Array, Array]) -> tuple[Array, Solution]:
         candidate, handicap = entry
-        solution = fit(candidate, best + handicap - margin)
-        return jnp.fmax(best, solution.log_likelihood - handicap), solution
+        fences = jnp.where(narrow == full, jnp.nan, narrow)[:, candidate[0]]
 
-    entries = (candidates, jnp.full(len(candidates), handicaps, logits.dtype))
-    return jax.lax.scan(race, jnp.array(-jnp.inf, logits.dtype), entries)[1]
+        # A loop, so that both stages share their compiled code. Only the first raises `best`.
+        def stage(carry: tuple[Array, Array, Solution]) -> tuple[Array, Array, Solution]:
+            done, best, held = carry
+            bar, bounds = best + handicap + done * toll, jnp.where(done, full, narrow)
+            found = fitter.climb(candidate, held.params, bounds, bar - margin)
+            best = jnp.where(done, best, jnp.fmax(best, found.log_likelihood - handicap))
+            return done + 1, best, found.unless((done > 0) & ~(found.log_likelihood > bar), held)
+
+        def unfinished(carry: tuple[Array, Array, Solution]) -> Array:
+            done, best, held = carry
+            contends = held.log_likelihood + toll >= best + handicap
+            return (done == 0) | (done == 1) & contends & jnp.any(held.params == fences)
+
+        first = jnp.array(0), best, Solution.untried(fitter.start(candidate))
+        return jax.lax.while_loop(unfinished, stage, first)[1:]
+
+    entries = candidates, jnp.broadcast_to(handicaps, len(candidates))
+    return jax.lax.scan(enter, jnp.array(-jnp.inf, logits.dtype), entries)[1]
 
 
 @functools.cache

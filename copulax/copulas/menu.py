@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from copulax.copulas.families import FAMILIES, get_family
-from copulax.copulas.family import Family
+from copulax.copulas.family import Family, Parameter
 from copulax.copulas.pair import PairCopula
 from copulax.copulas.rotation import Rotated, tau_sign
 from copulax.errors import InputError
@@ -66,10 +66,18 @@ class Menu:
     @property
     def bounds(self) -> np.ndarray:
         """Fitting bounds of shape (2, families, width). Padding is held at 0."""
+        return self._table(lambda parameter: parameter.bounds)
+
+    @property
+    def usual(self) -> np.ndarray:
+        """`bounds`, narrowed to each parameter's usual range."""
+        return self._table(lambda parameter: parameter.usual or parameter.bounds)
+
+    def _table(self, ends: Callable[[Parameter], tuple[float, float]]) -> np.ndarray:
         table = np.zeros((2, len(self.names), self.width))
         for index, family in enumerate(self.families):
             for slot, parameter in enumerate(family.parameters):
-                table[:, index, slot] = parameter.bounds
+                table[:, index, slot] = ends(parameter)
         return table
 
     def decode(self, copula: Coded) -> PairCopula:

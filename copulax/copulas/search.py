@@ -7,13 +7,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from copulax.copulas.likelihood import fit_candidates, list_candidates
+from copulax.copulas.likelihood import EXHAUSTIVE, Race, fit_candidates, list_candidates
 from copulax.copulas.menu import Coded, Menu
 from copulax.errors import check_choice
 from copulax.numerics.optimise import Solution
 from copulax.numerics.threads import host_jit
 
-_MARGIN = 1.0
 _fit = host_jit(fit_candidates)
 
 
@@ -32,13 +31,13 @@ class Search:
     ) -> "Search":
         """Fit the candidates.
 
-        `charges` are what the criterion will add to each family's deviance. Given them, a fit
-        that has no prospect of winning is left unfinished.
+        Given `charges`, which the criterion will add to each family's deviance, they `Race`.
         """
         candidates = list_candidates(menu, rotation)
-        margin = np.inf if charges is None else _MARGIN
-        handicaps = np.full(len(menu.names), 0 if charges is None else charges / 2, logits.dtype)
-        solutions = _fit(menu, candidates, logits, weights, handicaps[candidates[:, 0]], margin)
+        race = EXHAUSTIVE._replace(handicaps=np.zeros(len(candidates), logits.dtype))
+        if charges is not None:
+            race = Race(np.asarray(charges / 2, logits.dtype)[candidates[:, 0]])
+        solutions = _fit(menu, candidates, logits, weights, race)
         return cls(menu, candidates, jax.device_get(solutions), float(np.asarray(weights).sum()))
 
     @property

@@ -49,6 +49,16 @@ class Solution(NamedTuple):
     status: Array
     steps: Array
 
+    @classmethod
+    def untried(cls, params: Array) -> "Solution":
+        """A placeholder that any solution betters."""
+        worst, status = jnp.array(-jnp.inf, params.dtype), jnp.array(Status.NOT_FINITE.value)
+        return cls(params, worst, jnp.zeros_like(params), status, jnp.array(0))
+
+    def unless(self, flag: Array, other: "Solution") -> "Solution":
+        """This solution, or the other where `flag` holds."""
+        return jax.tree.map(lambda own, new: jnp.where(flag, new, own), self, other)
+
 
 def require_convergence(status: Any, what: str, remedy: str) -> None:
     """Raise unless a concrete status is `CONVERGED`."""

@@ -9,9 +9,10 @@ from typing import Any
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from copulax.copulas.likelihood import candidate_fitter, pair_scores
+from copulax.copulas.likelihood import Fitter, pair_scores
 from copulax.copulas.menu import Coded
 from copulax.errors import check_choice
 from copulax.numerics.optimise import Solution, maximise
@@ -53,7 +54,7 @@ def estimate_vine(
         solution = fit_jointly(vine.with_params(solution.params), logits, weights)
     params, log_likelihood, information, status, steps = solution
     vine = vine.with_params(params)
-    covariance, fixed = None, vine.at_bound
+    covariance, fixed = None, _at_bound(vine)
     if standard_errors:
         covariance, fixed = sandwich(vine, logits, weights, information, method)
     return Estimates(params, covariance, fixed, log_likelihood, status, steps)
@@ -63,6 +64,12 @@ def estimate_vine(
 def gappy_logits(u: Array) -> Array:
     """Copula data as logits, keeping NaN."""
     return jnp.where(jnp.isnan(u), jnp.nan, interior(u).logit)
+
+
+def _at_bound(vine: Vine) -> Array:
+    """Which parameters a search has left on a bound, or on the end of their usual range."""
+    ends = jnp.asarray(np.concatenate([vine.menu.bounds, vine.menu.usual]), vine.params.dtype)
+    return jnp.any(ends[:, vine.copulas.family] == vine.copulas.params, axis=0)[vine.slots]
 
 
 def _filled(vine: engine.EdgeTable, logits: Array) -> tuple[Array, Array]:
@@ -78,16 +85,15 @@ def fit_sequentially(vine: Vine, logits: Array, weights: Array) -> tuple[Solutio
 
     def step(first: Array, second: Array, edge: tuple[Coded, Array]) -> tuple[Any, Solution]:
         copula, counts = edge
-        fit = candidate_fitter(menu, jnp.stack([first, second]), weights * counts)
+        fitter = Fitter.of(menu, jnp.stack([first, second]), weights * counts)
 
         def retry(attempt: Array, best: Solution) -> Solution:
-            new = fit((copula.family, copula.rotation, attempt))
-            better = (attempt == 0) | (new.log_likelihood > best.log_likelihood)
-            return jax.tree.map(functools.partial(jnp.where, better), new, best)
+            candidate = copula.family, copula.rotation, attempt
+            new = fitter.climb(candidate, fitter.start(candidate), menu.bounds)
+            return best.unless(new.log_likelihood > best.log_likelihood, new)
 
-        zero, whole = jnp.zeros_like(copula.params), jnp.zeros((), int)
-        blank = Solution(zero, zero.sum(), zero, whole, whole)
-        best = jax.lax.fori_loop(0, jnp.asarray(menu.attempts)[copula.family], retry, blank)
+        attempts = jnp.asarray(menu.attempts)[copula.family]
+        best = jax.lax.fori_loop(0, attempts, retry, Solution.untried(copula.params))
         return engine.conditionals(menu, copula._replace(params=best.params), first, second), best
 
     _, edges = engine.scan_edges(vine.structure, logits, step, (vine.copulas, counted))
@@ -145,7 +151,7 @@ def sandwich(
 
         return in_blocks(of_block, vine, logits) * weights
 
-    shares, fixed = influence(scores, vine.params, information, vine.bounds[1], vine.at_bound)
+    shares, fixed = influence(scores, vine.params, information, vine.bounds[1], _at_bound(vine))
     # A row of weight w is w rows, each with 1 / w of its share.
     return matmul(shares / jnp.where(weights > 0, weights, 1), shares.T), fixed
 

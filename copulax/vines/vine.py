@@ -119,11 +119,6 @@ class Vine(engine.EdgeTable, Copula):
         return jnp.asarray(self.menu.bounds, self.copulas.params.dtype)[:, family, self.slots.place]
 
     @property
-    def at_bound(self) -> Array:
-        """Which of `params` lie on a fitting bound."""
-        return jnp.any(self.params == self.bounds, axis=0)
-
-    @property
     def table(self) -> engine.EdgeTable:
         """The part that evaluation needs, whose shapes do not depend on the number of `params`."""
         return engine.EdgeTable(self.structure, self.copulas, self.menu)

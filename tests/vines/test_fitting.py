@@ -65,7 +65,7 @@ def test_a_weight_of_two_repeats_a_row(method):
 
 def test_an_estimate_on_a_bound_has_no_standard_error():
     fit = cx.fit_vine(np.column_stack([1 - U[:, 0], U[:, 1:]]), TRUTH)
-    assert fit.model.at_bound[0] and np.isnan(fit.standard_errors[0])
+    assert fit.model.params[0] == 0 and np.isnan(fit.standard_errors[0])
     assert fit.standard_errors[1] > 0
 
 

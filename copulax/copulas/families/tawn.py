@@ -17,9 +17,11 @@ from copulax.numerics.quadrature import integrate_unit
 from copulax.numerics.special import log_probability
 from copulax.numerics.unit import LogProbability, Unit
 
-_THETA = Parameter("theta", "[1, inf)", (1.0, 60.0), independent_at=1.0)
+_THETA = Parameter("theta", "[1, inf)", (1.0, 60.0), independent_at=1.0, usual=(1.0, 7.0))
 # A weight below 0.01 allows no dependence to speak of, only a spike on a single observation.
-_PSI1, _PSI2, _PSI = (Parameter(name, "[0, 1]", (0.01, 1.0)) for name in ("psi1", "psi2", "psi"))
+_PSI1, _PSI2, _PSI = (
+    Parameter(name, "[0, 1]", (0.01, 1.0), usual=(0.3, 1.0)) for name in ("psi1", "psi2", "psi")
+)
 
 
 @elementwise

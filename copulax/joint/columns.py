@@ -24,7 +24,7 @@ class Slopes(NamedTuple):
 
 
 class Columns(eqx.Module):
-    """Margins in groups, each a `Margin` whose leaves have a first axis over its `members`.
+    """Margins in groups, each a `Margin` whose leaves have a last axis over its `members`.
 
     Points here have shape (d, ...).
     """
@@ -38,9 +38,12 @@ class Columns(eqx.Module):
         for column, margin in enumerate(margins):
             shapes = tuple(leaf.shape for leaf in jax.tree.leaves(margin))
             alike.setdefault((margin.family, shapes), []).append(column)
-        stack = jnp.stack if is_traced(margins) else lambda leaves: jnp.asarray(np.stack(leaves))
+        stack = jnp.stack if is_traced(margins) else np.stack
         groups = (
-            jax.tree.map(lambda *leaves: stack(leaves), *(margins[column] for column in columns))
+            jax.tree.map(
+                lambda *leaves: jnp.asarray(stack(leaves, -1)),
+                *(margins[column] for column in columns),
+            )
             for columns in alike.values()
         )
         return cls(tuple(groups), tuple(map(tuple, alike.values())))
@@ -48,7 +51,7 @@ class Columns(eqx.Module):
     @property
     def margins(self) -> list[Margin]:
         found = {
-            column: jax.tree.map(lambda leaf, place=place: leaf[place], group)
+            column: jax.tree.map(lambda leaf, place=place: leaf[..., place], group)
             for group, columns in zip(self.groups, self.members, strict=True)
             for place, column in enumerate(columns)
         }
@@ -56,12 +59,12 @@ class Columns(eqx.Module):
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(p.shape[1:] for group in self.groups for p in group.params))
+        return np.broadcast_shapes(*(p.shape[:-1] for group in self.groups for p in group.params))
 
     def map(self, function: Callable[[Margin, Array], Any], points: Array) -> Any:
         """Apply a function of a margin and its row of `points` to every variable."""
         parts = [
-            jax.vmap(function)(group, points[np.array(columns)])
+            jax.vmap(function, (-1, 0))(group, points[np.array(columns)])
             for group, columns in zip(self.groups, self.members, strict=True)
         ]
         order = np.argsort(np.concatenate(self.members))
@@ -111,7 +114,7 @@ class Columns(eqx.Module):
             pair
             for group, columns in zip(self.groups, self.members, strict=True)
             if group.params
-            for pair in jax.vmap(of_column)(group, x[np.array(columns)])
+            for pair in jax.vmap(of_column, (-1, 0))(group, x[np.array(columns)])
         ]
         return Slopes(*(self._by_column([pair[k] for pair in slopes], x.shape[1:]) for k in (0, 1)))
 

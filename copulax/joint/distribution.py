@@ -115,9 +115,9 @@ class Joint(Distribution):
         return "\n".join(["Joint distribution with margins", *rows, f"and copula {self.copula}"])
 
     def _points(self, x: Any) -> Any:
-        if hasattr(x, "columns") and self.names != tuple(range(self.dimension)):
+        if hasattr(x, "iloc") and self.names != tuple(range(self.dimension)):
             for name in self.names:
-                if name not in x.columns:
+                if name not in x.axes[-1]:
                     raise InputError(f"The data frame has no column {name!r}.")
             x = x[list(self.names)]
         x = as_table(x, "x")

@@ -24,6 +24,7 @@ from copulax.margins.univariate import NAMES
 from copulax.numerics.arguments import as_table
 from copulax.numerics.padding import bucket, pad
 from copulax.numerics.weights import check_counts, row_weights
+from copulax.vines.fitting import MAX_PARAMETERS
 from copulax.vines.vine import Vine
 
 METHODS = ("two-stage", "joint")
@@ -71,6 +72,11 @@ def fit_joint(
     parts, log_likelihood = Parts(columns, found), log_likelihood + marginal @ weights
     converged &= all(settled for _, settled in fits)
     if method == "joint" and parts.vector.size:
+        if parts.vector.size > MAX_PARAMETERS:
+            raise InputError(
+                f"A joint fit may have {MAX_PARAMETERS} parameters, but this model has "
+                f'{parts.vector.size}. Use method="two-stage".'
+            )
         parts, solution = maximise_jointly(parts, data, weights, max_gaps)
         converged = settle(solution.status, strict, "The joint fit", 'Try method="two-stage"')
         log_likelihood = solution.log_likelihood

@@ -89,13 +89,19 @@ class Parametric(Margin):
 
     def evaluate(self, x: Array) -> tuple[Array, Unit]:
         s = self.interval.to_line(x)
-        log_prob = self.definition.log_density(self.params, s) + self.interval.log_slope(x)
-        return log_prob, self.definition.cdf(self.params, s)
+        log_prob = self.definition.log_density(self._params, s) + self.interval.log_slope(x)
+        return log_prob, self.definition.cdf(self._params, s)
 
     def quantile(self, u: Unit) -> Array:
-        x = self.interval.from_line(self.definition.quantile(self.params, u))
+        x = self.interval.from_line(self.definition.quantile(self._params, u))
         # Rounding must not put a draw on an end, where the density is 0.
         return jnp.clip(x, self.interval.low + tiny(x), self.interval.high * (1 - epsilon(x) / 2))
+
+    @property
+    def _params(self) -> Params:
+        # Under jit nothing can raise, so what `margin` would refuse becomes NaN.
+        pairs = zip(self.definition.domains, self.params, strict=True)
+        return tuple(jnp.where(domain.holds(value), value, jnp.nan) for domain, value in pairs)
 
     def __repr__(self) -> str:
         return f"margin({self.family!r}, {shown(self.params)})"

@@ -1,7 +1,7 @@
 """Archimedean copulas, C(u) = ψ(Σ ψ⁻¹(u_j)), in any dimension.
 
-The density holds the d-th derivative of ψ. Its usual closed forms are alternating sums, which are
-useless beyond d = 20. Differentiating once at a time gives recursions with positive terms instead.
+The density holds the d-th derivative of ψ. Its usual closed forms are alternating sums, which cancel
+in high dimensions. Differentiating once at a time gives recursions with positive terms instead.
 Draws are ψ(E_j / V), for unit exponentials E_j and a frailty V whose Laplace transform is ψ.
 """
 
@@ -17,9 +17,9 @@ from jax import Array
 from copulax.copulas.family import Parameter
 from copulax.copulas.multivariate import frailties, sums
 from copulax.copulas.multivariate.copula import MultivariateCopula
-from copulax.copulas.multivariate.gaps import Gaps, by_count, count, keep, total
+from copulax.copulas.multivariate.gaps import Gaps, by_count, count, keep, largest, running, total
 from copulax.numerics.elementary import log, log1p, softplus
-from copulax.numerics.precision import epsilon, floor
+from copulax.numerics.precision import floor
 from copulax.numerics.special import box_cox_softplus, exprel, log1mexp, log1prel
 from copulax.numerics.unit import LogProbability, Probability, Unit
 
@@ -34,45 +34,48 @@ class Archimedean(MultivariateCopula):
     def cdf(self, u: Any) -> Array:
         """P(U ≤ u)."""
         mass = self.at(type(self).mass, u)
-        return mass * jnp.all(jnp.asarray(u) != 0, axis=-1)
+        return jnp.where(jnp.any(jnp.asarray(u) == 0, axis=-1), 0 * mass, mass)
 
 
 class Clayton(Archimedean):
-    def _terms(self, u: Unit, gaps: Gaps | None) -> tuple[Array, Array, Array]:
-        """With x = -log u: the largest x, the others, and how far -log C exceeds the largest."""
+    """ψ(t) = (1 + t)^(-1/θ)."""
+
+    def _terms(self, x: Array, gaps: Gaps | None) -> tuple[Array, Array]:
+        """The largest of x = -log u, and how far -log C exceeds it."""
         (theta,) = self.params
-        x = keep(-u.log_p, gaps)
-        largest = sums.indices(len(x), x[0]) == jnp.argmax(x, axis=0)
-        large, others = jnp.where(largest, x, 0).sum(axis=0), jnp.where(largest, 0, x)
-        share = jnp.sum(jnp.exp(theta * (others - large)) * exprel(-theta * others) * others, 0)
-        return large, others, share * log1prel(theta * share)
+        large = largest(x, gaps)
+        parts = jnp.exp(theta * keep(x - large, gaps)) * exprel(-theta * x) * x
+        share = total(parts, gaps) - exprel(-theta * large) * large
+        return large, share * log1prel(theta * share)
 
     def log_density(self, u: Unit, gaps: Gaps | None = None) -> Array:
-        (theta,) = self.params
-        large, others, excess = self._terms(u, gaps)
-        size, rest = count(others, gaps), others.sum(axis=0)
-        rising = jnp.cumsum(log1p(sums.indices(self.dimension, theta) * theta), axis=0)
-        shortfall = (size - 1) * large - rest
-        return by_count(rising, gaps) + rest - theta * shortfall - (size * theta + 1) * excess
+        (theta,), x = self.params, -u.log_p
+        (large, excess), size = self._terms(x, gaps), count(x, gaps)
+        rising = running(log1p(sums.indices(self.dimension, theta) * theta))
+        above = (1 + theta) * total(x - large, gaps) + (size - 1) * large
+        return by_count(rising, gaps) + above - (size * theta + 1) * excess
 
     def mass(self, u: Unit) -> Array:
-        large, _, excess = self._terms(u, None)
+        large, excess = self._terms(-u.log_p, None)
         return jnp.exp(-large - excess)
 
     def draw(self, key: Array, shape: tuple[int, ...]) -> Unit:
+        """Inverts each variable's law given those before, which is faster than a frailty."""
         (theta,) = self.params
-        frailty_key, log_e = frailties.exponentials(key, shape, theta)
-        order = 1 / jnp.maximum(theta, epsilon(theta))
-        log_frailty = jax.random.loggamma(frailty_key, order, shape[1:], theta.dtype) - log(order)
-        return LogProbability(-box_cox_softplus(theta, log_e - log_frailty))
+        waits = -frailties.uniforms(key, shape, theta).log_p
+        excess = waits / (1 + sums.indices(self.dimension, waits[0]) * theta)
+        exponent = theta * running(excess) + log(excess * exprel(-theta * excess))
+        return LogProbability(-box_cox_softplus(theta, exponent))
 
 
 class Gumbel(Archimedean):
+    """ψ(t) = exp(-t^α), with α = 1 / θ. The series is in powers of 1 / -log C."""
+
     def _terms(self, u: Unit, gaps: Gaps | None) -> tuple[Array, Array]:
         """log(x_j / A) and log A, where x = -log u and A = -log C."""
         (theta,) = self.params
         log_x = log(-u.log_p)
-        large = jax.lax.stop_gradient(keep(log_x, gaps, -jnp.inf).max(axis=0))
+        large = largest(log_x, gaps)
         log_ratio = keep(log_x - large, gaps)
         growth = log(total(jnp.exp(theta * log_ratio), gaps)) / theta
         return log_ratio - growth, large + growth
@@ -104,9 +107,11 @@ class Gumbel(Archimedean):
 
 
 class Joe(Archimedean):
+    """C = 1 - (1 - h)^α, with h = Π (1 - (1 - u_j)^θ). The series is in powers of h / (1 - h)."""
+
     @property
     def has_rsample(self) -> bool:
-        return False
+        return False  # The frailty is discrete.
 
     def log_density(self, u: Unit, gaps: Gaps | None = None) -> Array:
         (theta,) = self.params
@@ -128,17 +133,20 @@ class Joe(Archimedean):
         beta_key, key = jax.random.split(key)
         # Sibuya's frailty is geometric, with a chance of success from Beta(α, 1 - α).
         orders = [jnp.broadcast_to(a, shape[1:]) for a in (alpha, 1 - alpha + floor(alpha))]
-        success, failure = jax.random.loggamma(beta_key, jnp.stack(orders), dtype=alpha.dtype)
+        success, failure = frailties.log_gammas(beta_key, jnp.stack(orders))
         _, log_any = frailties.geometric(key, softplus(failure - success), shape)
         return LogProbability(alpha * log_any).reflect()
 
 
 class Frank(Archimedean):
-    """With f(t) = (1 - exp(-θ t)) / θ, 1 - exp(-θ C) = θ f(1) Π r_j, for r_j = f(u_j) / f(1)."""
+    """With f(t) = (1 - exp(-θ t)) / θ, 1 - exp(-θ C) = θ f(1) Π r_j, for r_j = f(u_j) / f(1).
+
+    The series is in powers of (exp(θ C) - 1) / θ.
+    """
 
     @property
     def has_rsample(self) -> bool:
-        return False
+        return False  # The frailty is discrete.
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

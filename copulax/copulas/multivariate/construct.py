@@ -55,16 +55,17 @@ def multivariate(
     values = split_params(family, names, (params,) if nested else params)
     shape = values[0].shape
     if family in ELLIPTICAL and structure is None:
-        square = len(shape) > 1 and (dimension is None or shape[-2:] == (dimension, dimension))
+        square = len(shape) > 1 and (dimension is None or shape[-1] == shape[-2])
         structure = "unstructured" if square else "exchangeable"
-    if matrices := family in ELLIPTICAL and structure == "unstructured":
+    is_matrix = family in ELLIPTICAL and structure == "unstructured"
+    if is_matrix:
         dimension, shape = _check_matrix(values[0], dimension), shape[:-2]
     if dimension is None:
         raise InputError(f"{family} needs a `dimension`, which only a correlation matrix implies.")
     check_broadcast("The parameters", shape, *(value.shape for value in values[1:]))
     copula = template(family, dimension, structure)
-    for parameter, value in list(zip(copula.parameters, values, strict=True))[matrices:]:
-        check_domain(family, parameter, value)
+    for k in range(1 if is_matrix else 0, len(values)):
+        check_domain(family, copula.parameters[k], values[k])
     return copula.with_params(*map(jnp.asarray, values))
 
 

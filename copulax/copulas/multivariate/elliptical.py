@@ -11,7 +11,8 @@ from jax import Array
 
 from copulax.copulas.family import Parameter
 from copulax.copulas.multivariate.copula import MultivariateCopula
-from copulax.copulas.multivariate.gaps import Gaps, by_count, count, total
+from copulax.copulas.multivariate.frailties import log_gammas, uniforms
+from copulax.copulas.multivariate.gaps import Gaps, by_count, count, running, total
 from copulax.copulas.multivariate.sums import indices
 from copulax.numerics import student
 from copulax.numerics.elementary import arcsinh, log, log1p, sinh
@@ -52,7 +53,7 @@ class Elliptical(MultivariateCopula):
         nu = self.params[1]
         # The density is a product of Student conditionals, with ν, ν + 1, ... degrees of freedom.
         normalisers = student.normaliser(nu + indices(self.dimension, nu))
-        constant = by_count(jnp.cumsum(log(normalisers[0] / normalisers), axis=0), gaps)
+        constant = by_count(running(log(normalisers[0] / normalisers)), gaps)
         margins = (nu + 1) / 2 * total(log1p(x * x), gaps)
         return constant + margins - (nu + count(x, gaps)) / 2 * log1p(square)
 
@@ -66,11 +67,11 @@ class Elliptical(MultivariateCopula):
 
     def draw(self, key: Array, shape: tuple[int, ...]) -> Unit:
         normal_key, scale_key = jax.random.split(key)
-        x = self.correlate(jax.random.normal(normal_key, shape, self.params[0].dtype))
+        x = self.correlate(uniforms(normal_key, shape, self.params[0]).score)
         if self.family == "gaussian":
             return Score(x)
         nu = self.params[1]
-        log_gamma = jax.random.loggamma(scale_key, nu / 2, shape[1:], nu.dtype)
+        log_gamma = log_gammas(scale_key, jnp.broadcast_to(nu / 2, shape[1:]))
         return student.angle_cdf(arcsinh(x * jnp.exp(-log_gamma / 2) / 2**0.5), nu)
 
     def __repr__(self) -> str:
@@ -101,7 +102,7 @@ class Exchangeable(Elliptical):
         return square, (size - 1) * log1p(-rho) + log1p(others)
 
     def correlate(self, z: Array) -> Array:
-        rho, mean = self.params[0], z.mean(axis=0)
+        rho, mean = self.params[0], total(z) / len(z)
         return jnp.sqrt(1 - rho) * (z - mean) + jnp.sqrt(1 + (len(z) - 1) * rho) * mean
 
 
@@ -122,7 +123,7 @@ class Autoregressive(Elliptical):
         rho = self.params[0]
         if gaps is None:
             variance = (1 - rho) * (1 + rho)
-            square = x[0] ** 2 + jnp.sum((x[1:] - rho * x[:-1]) ** 2, axis=0) / variance
+            square = x[0] ** 2 + total((x[1:] - rho * x[:-1]) ** 2) / variance
             return square, (len(x) - 1) * log(variance)
 
         def advance(last: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[tuple, tuple]:

@@ -21,6 +21,7 @@ from copulax.numerics.arguments import as_table
 from copulax.numerics.information import invert
 from copulax.numerics.optimise import Solution, Status, require_convergence
 from copulax.numerics.padding import pad
+from copulax.numerics.weights import check_counts
 
 REMEDY = "Look for columns that others determine, or pass strict=False for the best point found."
 
@@ -45,6 +46,7 @@ def fit_multivariate(
     counted = (weights > 0) & (np.sum(~np.isnan(u), axis=1) > 1)
     u, weights = u[counted], weights[counted]
     check_columns(u, names)
+    check_counts(weights)
     check_overlap(copula, ~np.isnan(u), names)
 
     sample = to_logits(pad(u, 0.5)), pad(weights, 0), gap_bucket(copula, u)

@@ -1,7 +1,8 @@
-"""Which values of a sample are missing. Points here have their variables on the first axis."""
+"""Sums over the variables of points (d, ...), which skip any missing values."""
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -34,9 +35,23 @@ def keep(values: Any, gaps: Gaps | None, otherwise: float = 0.0) -> Array:
     return values if gaps is None else jnp.where(gaps.observed, values, otherwise)
 
 
-def total(values: Array, gaps: Gaps | None) -> Array:
+def total(values: Array, gaps: Gaps | None = None) -> Array:
     """The sum over each row's observed variables."""
-    return keep(values, gaps).sum(axis=0)
+    # On a CPU, XLA multiplies by ones 20 times faster than it reduces a leading axis.
+    ones = jnp.ones(len(values), values.dtype)
+    return jnp.tensordot(ones, keep(values, gaps), 1, precision="highest")
+
+
+def largest(values: Array, gaps: Gaps | None = None) -> Array:
+    """The maximum over each row's observed variables, as a constant to scale by."""
+    values = keep(jax.lax.stop_gradient(values), gaps, -jnp.inf)
+    return jax.lax.scan(lambda most, row: (jnp.maximum(most, row), None), values[0], values)[0]
+
+
+def running(values: Array) -> Array:
+    """The cumulative sums over the first axis."""
+    zero = jnp.zeros_like(values[0])
+    return jax.lax.scan(lambda before, row: (before + row, before + row), zero, values)[1]
 
 
 def count(values: Array, gaps: Gaps | None) -> Any:

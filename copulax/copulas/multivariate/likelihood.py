@@ -15,7 +15,7 @@ from copulax.copulas.multivariate.copula import MultivariateCopula
 from copulax.copulas.multivariate.gaps import Gaps, find_gaps, keep
 from copulax.copulas.multivariate.matrix_search import best_matrix
 from copulax.copulas.multivariate.unstructured import Unstructured
-from copulax.numerics.optimise import Solution, maximise
+from copulax.numerics.optimise import Solution, Status, maximise
 from copulax.numerics.precision import as_float, epsilon, is_traced, matmul, tiny
 from copulax.numerics.unit import Logit, Unit, interior
 from copulax.numerics.weights import row_weights
@@ -104,30 +104,28 @@ def _fit_unstructured(
 ) -> tuple[Unstructured, Solution]:
     """Maximise over ν, if there is one, what the best matrix for that ν achieves."""
 
-    def given(nu: Array) -> tuple[Unstructured, Array, Array]:
+    def given(nu: Array) -> Solution:
         x = start.with_params(start.correlation, *nu).coordinates(u)
-        matrix, status, steps = best_matrix(
+        return best_matrix(
             lambda matrix: matmul(start.with_params(matrix, *nu).log_density_at(x, gaps), weights),
             start.correlation,
             weights.sum(),
         )
-        return start.with_params(matrix, *nu), status, steps
 
-    nu, worst = jnp.array(start.params[1:], weights.dtype), 0
+    def profile(nu: Array) -> tuple[Array, Array]:
+        return start.with_params(given(nu).params, *nu).profile_scores(u, gaps)
+
+    nu = information = jnp.array(start.params[1:], weights.dtype)
+    status = Status.CONVERGED.value
     if len(nu):
         lower, upper = jnp.asarray(start.bounds[:, -1:], weights.dtype)
-        profile = maximise(
-            lambda nu: given(nu)[0].profile_scores(u, gaps), nu, lower, upper, weights
-        )
-        nu, worst = profile.params, profile.status
-    best, status, steps = given(nu)
-    values, scores = best.row_scores(u, gaps)
-    return best, Solution(
-        best.vector,
-        matmul(values, weights),
-        jnp.sum(scores**2 * weights, axis=1),
-        jnp.maximum(status, worst),
-        steps,
+        nu, _, information, status, _ = maximise(profile, nu, lower, upper, weights)
+    solution = given(nu)
+    best = start.with_params(solution.params, *nu)
+    return best, solution._replace(
+        params=best.vector,
+        information=start.with_params(solution.information, *information).vector,
+        status=jnp.maximum(solution.status, status),
     )
 
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from copulax.numerics.optimise import Status
+from copulax.numerics.optimise import Solution, Status
 from copulax.numerics.precision import epsilon, matmul
 
 _MAX_STEPS = 1000
@@ -37,10 +37,8 @@ def _scoring_direction(matrix: Array, gradient: Array) -> Array:
     return jnp.where(jnp.eye(len(matrix), dtype=bool), 0, direction + direction.T)
 
 
-def best_matrix(
-    log_likelihood: Callable[[Array], Array], start: Array, size: Array
-) -> tuple[Array, Array, Array]:
-    """The maximising matrix, a `Status` and the number of steps, for a sample of this size."""
+def best_matrix(log_likelihood: Callable[[Array], Array], start: Array, size: Array) -> Solution:
+    """Maximise for a sample of this size. The `information` on each entry is the Gaussian one."""
 
     def tolerance(point: _Point) -> Array:
         return 1e-11 + epsilon(start) * (jnp.abs(point.value) + size)
@@ -67,9 +65,13 @@ def best_matrix(
     first = _Point(start, -jnp.inf * one, nothing, nothing)
     best, _, count = jax.lax.while_loop(searching, step, (first, one, jnp.array(0)))
     settled = best.decrement <= 1e-4 + 100 * tolerance(best)
+    # Where some columns determine another, the likelihood has no maximum to settle on.
+    precision = jnp.linalg.inv(best.matrix)
+    settled &= jnp.abs(precision).max() < epsilon(start) ** -0.75
     status = jnp.select(
         [~jnp.isfinite(best.value), settled, count >= _MAX_STEPS],
         [Status.NOT_FINITE.value, Status.CONVERGED.value, Status.OUT_OF_STEPS.value],
         Status.STALLED.value,
     )
-    return best.matrix, status, count
+    information = size * (jnp.outer(jnp.diag(precision), jnp.diag(precision)) + precision**2)
+    return Solution(best.matrix, best.value, information, status, count)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from copulax.copulas.multivariate.gaps import Gaps, by_count, keep, total
+from copulax.copulas.multivariate.gaps import Gaps, by_count, keep, largest, total
 from copulax.numerics.derivatives import elementwise
 from copulax.numerics.elementary import log, log1p, softplus
 from copulax.numerics.precision import epsilon, floor
@@ -34,7 +34,7 @@ def log1p_scaled(weight: Array, x: Array) -> Array:
 def log_any(depth: Array, gaps: Gaps | None) -> Array:
     """log(1 - Π (1 - exp(-depth_j))): that any of some independent events happens."""
     # Chances this small simply add, so they can be scaled up before they underflow.
-    shift = jax.lax.stop_gradient(jnp.maximum(keep(depth, gaps, jnp.inf).min(axis=0) - DEEP, 0))
+    shift = jnp.maximum(-largest(-depth, gaps) - DEEP, 0)
     return log1mexp(total(log1mexp(keep(shift - depth, gaps, -1.0)), gaps)) - shift
 
 
@@ -63,6 +63,6 @@ def log_series(weight: Array, table: Array, log_y: Array, gaps: Gaps | None) -> 
     """log(1 + weight Σ r[n, m] y^m), where n counts each row's observed variables."""
     rows = jnp.broadcast_to(by_count(table, gaps), (*log_y.shape, len(table) - 1))
     terms = jnp.moveaxis(rows, -1, 0) + (indices(len(table) - 1, log_y) + 1) * log_y
-    large = jax.lax.stop_gradient(jnp.maximum(terms.max(axis=0), 0))
-    scaled = jnp.exp(terms - large).sum(axis=0)
+    large = jnp.maximum(largest(terms), 0)
+    scaled = total(jnp.exp(terms - large))
     return log1p_scaled(weight, large + log(jnp.maximum(scaled, floor(scaled))))

@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.linalg import cho_solve, solve_triangular
 
 from copulax.copulas.multivariate.elliptical import Elliptical
-from copulax.copulas.multivariate.gaps import Gaps, keep
+from copulax.copulas.multivariate.gaps import Gaps, keep, total
 from copulax.copulas.pair import within
+from copulax.errors import InputError
 from copulax.numerics.derivatives import slope, summed_jacobian, value_and_slopes
 from copulax.numerics.elementary import log
 from copulax.numerics.information import nudges
 from copulax.numerics.precision import matmul
 from copulax.numerics.unit import Unit
+
+_MOST_FOR_ERRORS = 100
 
 
 class Unstructured(Elliptical):
@@ -63,7 +67,7 @@ class Unstructured(Elliptical):
         if gaps is not None:
             x, _, factors = _complete(matmul(whitener.T, whitener), x, gaps)
             log_det += 2 * _log_diagonal(factors)
-        return jnp.sum(_times(whitener, x) ** 2, axis=0), log_det
+        return total(_times(whitener, x) ** 2), log_det
 
     def correlate(self, z: Array) -> Array:
         return _times(jnp.linalg.cholesky(self.correlation), z)
@@ -77,6 +81,11 @@ class Unstructured(Elliptical):
         return values, jnp.concatenate([by_rho, by_nu])
 
     def information(self, u: Unit, gaps: Gaps | None, weights: Array, units: Array) -> Array:
+        if self.dimension > _MOST_FOR_ERRORS:
+            raise InputError(
+                f"Standard errors of a matrix need memory of order d⁴, and are limited to d = "
+                f"{_MOST_FOR_ERRORS}. The fit's `model` and `estimates` do not need them."
+            )
         # In closed form, since differences would take d² / 2 passes over the data.
         x, (i, j) = self.coordinates(u), self._pairs
         pull, precisions = self._pulls(x, gaps)
@@ -147,7 +156,8 @@ def _symmetric_products(first: Array, second: Array) -> Array:
     products = matmul(first[upper], second[upper].T)
     place = np.zeros((dimension, dimension), np.int32)
     place[upper] = place[upper[::-1]] = np.arange(len(products))
-    at, products = jnp.asarray(place), products + products.T
+    # The barrier stops XLA from building the d⁴ / 4 indices while it compiles.
+    at, products = jax.lax.optimization_barrier(place), products + products.T
     return products[at[i][:, i], at[j][:, j]] + products[at[i][:, j], at[j][:, i]]
 
 

@@ -1,0 +1,88 @@
+import jax
+import mpmath as mp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import copulax as cx
+from copulax.margins.families import FAMILIES
+from copulax.numerics.incomplete import beta_logit, gamma_logit
+
+PEERS = {
+    "normal": ((1, 2), stats.norm(1, 2)),
+    "student": ((1, 2, 0.8), stats.t(0.8, 1, 2)),
+    "logistic": ((1, 2), stats.logistic(1, 2)),
+    "gumbel": ((1, 2), stats.gumbel_r(1, 2)),
+    "lognormal": ((1, 2), stats.lognorm(2, scale=np.e)),
+    "loglogistic": ((1, 0.5), stats.fisk(2, scale=np.e)),
+    "weibull": ((0.7, 3), stats.weibull_min(0.7, scale=3)),
+    "exponential": (4, stats.expon(scale=1 / 4)),
+    "gamma": ((0.3, 4), stats.gamma(0.3, scale=1 / 4)),
+    "beta": ((0.5, 30), stats.beta(0.5, 30)),
+}
+SHAPES = st.floats(-2, 3).map(lambda power: np.float64(10**power))
+
+
+@jax.jit
+def everything(margin, x, q):
+    return margin.log_prob(x), margin.cdf(x), margin.evaluate(x)[1].q, margin.icdf(q)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_margins_match_scipy_in_both_tails(family):
+    params, peer = PEERS[family]
+    q = np.array([1e-30, 1e-5, 0.3, 0.9, 0, 1, 1.5])
+    x = np.array(
+        [*peer.ppf(q[:4]), peer.isf(1e-10 if family == "loglogistic" else 1e-30), -np.inf, np.nan]
+    )
+    log_prob, cdf, rest, quantiles = everything(cx.margin(family, params), x, q)
+    assert_allclose(log_prob, [*peer.logpdf(x[:5]), -np.inf, np.nan], rtol=1e-9)
+    assert_allclose(cdf, peer.cdf(x), rtol=1e-10)
+    assert_allclose(rest[:5], peer.sf(x[:5]), rtol=1e-6 if family == "loglogistic" else 1e-10)
+    assert_allclose(quantiles, peer.ppf(q), rtol=1e-10)
+
+
+@given(a=SHAPES, b=SHAPES, q=st.floats(0.01, 0.99))
+def test_incomplete_functions_match_scipy(a, b, q):
+    x = max(stats.gamma.ppf(q, a), 1e-300)
+    assert_allclose(special.expit(gamma_logit(np.log(x), a)), special.gammainc(a, x), rtol=1e-9)
+    x = np.clip(stats.beta.ppf(q, a, b), 1e-300, 1 - 1e-6)
+    found = special.expit(beta_logit(special.logit(x), a, b))
+    assert_allclose(found, special.betainc(a, b, x), rtol=1e-9)
+
+
+def test_the_beta_cdf_differentiates_in_its_shape():
+    truth = mp.diff(lambda a: mp.betainc(a, 5, 0, 0.25, regularized=True), 2)
+    assert_allclose(jax.grad(lambda a: cx.margin("beta", (a, 5)).cdf(0.25))(2.0), float(truth))
+
+
+def test_a_traced_mistake_gives_nan():
+    assert np.isnan(jax.jit(lambda shape: cx.margin("weibull", (shape, 1)).cdf(1.5))(-1.0))
+
+
+def test_an_empirical_margin_counts_ties_and_weights():
+    margin = cx.margin("empirical", [3, 1, np.nan, 2, 3, 9], weights=[1, 1, 5, 2, 1, 0])
+    x, q = np.array([0, 1, 1.5, 2, 3, 9, np.nan]), np.array([0, 0.19, 0.21, 0.59, 0.61, 1, 2])
+    log_prob, cdf, _, quantiles = everything(margin, x, q)
+    assert_allclose(log_prob, [0] * 6 + [np.nan])
+    assert_allclose(cdf * 6, [1, 1, 1.75, 2.5, 4.5, 4.5, np.nan])
+    assert_allclose(quantiles, [1, 1, 2, 2, 3, 3, np.nan])
+    assert repr(margin) == "margin('empirical', 3 values from 1 to 3)"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("gama", (1, 1)), "Did you mean 'gamma'"),
+        (("gamma", (1, 0)), r"rate must lie in \(0, inf\), but is 0"),
+        (("student", (0, 1)), r"\(loc, scale, df\)"),
+        (("empirical", [np.nan]), "at least one value"),
+        (("empirical", np.ones((2, 2))), r"shape \(n,\)"),
+    ],
+)
+def test_mistakes_are_named(args, message):
+    with pytest.raises(cx.InputError, match=message):
+        cx.margin(*args)

@@ -108,6 +108,7 @@ def test_an_analysis_writes_its_tables_and_keeps_other_results_safe(folder):
             "between.0: joe: theta",
         ),
         (["quickstart", "--set", "within=[{family='joe', times=[2, 9]}]"], "within.0.times"),
+        (["quickstart", "--set", "blocks=5000"], "may have 1000 responses"),
         (["table-2-2", "--set", "between=[]"], "needs a copula in `between`"),
         (["table-2-2", "--set", "within=['frank x']"], "within.0.params.0"),
         (["efficiency", "--set", "only=['A4']"], "Unknown scenario 'A4'"),

@@ -31,7 +31,7 @@ class Autoregression(NamedTuple):
             matrix = jnp.where(used & used[:, None], among, identity)
             return jnp.linalg.solve(matrix, jnp.where(used, covariances[1:], 0))
 
-        coefficients = jax.vmap(solve)(jnp.tri(max_lag + 1, max_lag, -1, bool))
+        coefficients = jax.lax.map(solve, jnp.tri(max_lag + 1, max_lag, -1, bool))
         variances = covariances[0] - jnp.sum(jnp.nan_to_num(covariances[1:]) * coefficients, axis=1)
         aic = jnp.sum(~jnp.isnan(series)) * jnp.log(variances) + 2 * jnp.arange(max_lag + 1)
         return cls(coefficients, variances, jnp.nanargmin(aic))

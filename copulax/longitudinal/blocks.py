@@ -18,7 +18,7 @@ from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
 from copulax.numerics.precision import is_traced
 from copulax.vines import engine
-from copulax.vines.structure import Structure
+from copulax.vines.structure import MAX_DIMENSION, Structure
 from copulax.vines.vine import Slots, Vine
 
 INDEPENDENCE = PairCopula("independence", (), 0)
@@ -26,14 +26,18 @@ INDEPENDENCE = PairCopula("independence", (), 0)
 
 def require_c_vine(structure: Structure) -> None:
     """Raise unless this is the C-vine in time order. Traced values pass."""
-    expected = Structure.cvine(structure.dimension, structure.trees).variables
-    if not is_traced(structure) and not np.array_equal(structure.variables, expected):
+    if is_traced(structure):
+        return
+    expected = Structure.cvine(structure.dimension, structure.trees)
+    if not np.array_equal(structure.variables, expected.variables):
         raise InputError("The vine within a block must be a C-vine in time order.")
 
 
 @functools.cache
 def block_structure(sizes: tuple[int, ...], trees: int) -> Structure:
     """The structure over blocks with these numbers of times, numbered block by block."""
+    if sum(sizes) > MAX_DIMENSION:
+        raise InputError(f"A subject may have {MAX_DIMENSION} responses, but has {sum(sizes)}.")
     block = np.repeat(np.arange(len(sizes)), sizes)
     partners = [np.argsort(-block[:v], kind="stable").tolist() for v in range(len(block))]
     edges = [

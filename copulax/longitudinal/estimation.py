@@ -85,8 +85,15 @@ def fit_margins(margins: Margins, panel: Panel) -> FirstStage:
     designs = jnp.where(observed[..., None], panel.x.transpose(1, 0, 2), 0).astype(dtype)
     # A unit row for each padded column keeps the triangular factor invertible.
     identity = np.eye(designs.shape[-1], dtype=dtype)
-    q, r = jnp.linalg.qr(jnp.concatenate([designs, identity * ~margins.used[:, None, :-2]], axis=1))
-    basis = jax.scipy.linalg.solve_triangular(r, jnp.broadcast_to(identity, r.shape))
+    padded = jnp.concatenate([designs, identity * ~margins.used[:, None, :-2]], axis=1)
+
+    def orthonormalise(design: Array) -> tuple[Array, Array]:
+        q, r = jnp.linalg.qr(design)
+        return q, jax.scipy.linalg.solve_triangular(r, identity)
+
+    # One time after another: a batched LAPACK call waits for the CPU's thread pool from inside it,
+    # and deadlocks when every core is running such a fit.
+    q, basis = jax.lax.map(orthonormalise, padded)
     designs = q[:, : len(panel.y)] * margins.used[:, None, :-2]
     panel = panel._replace(x=designs.transpose(1, 0, 2))
 

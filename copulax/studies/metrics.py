@@ -23,7 +23,9 @@ def summarise(
     groups: Any = results.groupby(["method", "parameter"], sort=False)
     good = results["converged"] & np.isfinite(results["estimate"])
     keyed: Any = results.assign(se=results["se"].where(good).astype(float))
-    variances = keyed.pivot(index="replicate", columns=["method", "parameter"], values="se") ** 2
+    keys = ["replicate", "method", "parameter"]
+    keyed["run"] = keyed.groupby(keys).cumcount()  # Several runs may have been concatenated.
+    variances = keyed.pivot(index=["run", keys[0]], columns=keys[1:], values="se") ** 2
     reference = variances[results["method"].iloc[0]]
     rows = [
         {"method": method, "parameter": name, "truth": truth[name]}

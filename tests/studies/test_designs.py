@@ -1,6 +1,7 @@
 """Scenarios, and the studies of selection and prediction against known truth."""
 
 import json
+import re
 
 import jax
 import numpy as np
@@ -16,6 +17,7 @@ from statsmodels.tsa.arima_process import ArmaProcess
 import copulax as cx
 from copulax.longitudinal.autoregression import Autoregression
 from copulax.longitudinal.choice import Candidates
+from copulax.longitudinal.estimation import fit_margins
 from copulax.studies import catalogue
 from copulax.studies.config import load_config
 from copulax.studies.folder import RunFolder
@@ -166,3 +168,10 @@ def test_the_prediction_study_attains_the_errors_of_the_true_law(tmp_path):
     lead = summary.query("metric == 'outperformed' and extrapolation == 'time'")
     lead = lead.set_index("model")["mean"]
     assert lead["AR-long"] < lead["VINE4"] == 0.5 < lead["MRM"]
+
+
+def test_the_margins_make_no_batched_lapack_call():
+    """Those deadlock when the runner has a large fit on every core."""
+    panel = cx.Panel.balanced(np.zeros((9, 2, 4)), np.zeros((9, 2, 4, 3)))
+    lowered = fit_margins.lower(cx.Margins.of(np.zeros((4, 3))), panel).as_text()
+    assert set(re.findall(r'lapack.*num_batch_dims = "(\d+)"', lowered)) == {"0"}

@@ -86,6 +86,6 @@ class Copula(Distribution):
 
     @property
     def support(self) -> Any:
-        from numpyro.distributions import constraints
+        from copulax.copulas.sites import UNIT_CUBE
 
-        return constraints.independent(constraints.unit_interval, 1)
+        return UNIT_CUBE

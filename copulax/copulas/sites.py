@@ -3,8 +3,28 @@
 import functools
 from typing import Any
 
+import jax.numpy as jnp
 from jax import Array
 from numpyro import distributions
+from numpyro.distributions import batch_util, constraints, transforms
+
+
+class _UnitCube(constraints.ParameterFreeConstraint):
+    """A class of its own, since NumPyro 0.21 mixes only laws whose support has no parameters."""
+
+    event_dim = 1
+
+    def __call__(self, x: Any) -> Any:
+        return ((x >= 0) & (x <= 1)).all(axis=-1)
+
+    def feasible_like(self, prototype: Any) -> Array:
+        return jnp.full_like(prototype, 0.5)
+
+
+UNIT_CUBE = _UnitCube()
+transforms.biject_to.register(
+    _UnitCube, lambda _: transforms.IndependentTransform(transforms.SigmoidTransform(), 1)
+)
 
 
 class Site(distributions.Distribution):
@@ -31,6 +51,10 @@ class Site(distributions.Distribution):
         return self.model.log_prob(value)
 
 
+# NumPyro's scan stacks a site's parameters, and then asks for the new batch shape.
+batch_util.promote_batch_shape.register(Site, lambda stacked: Site(stacked.model))
+
+
 @functools.cache
 def stand_in(model: type) -> type:
     """A NumPyro class with the name of `model`, whose constructor makes a `model`."""
@@ -39,4 +63,6 @@ def stand_in(model: type) -> type:
         return model(*args, **kwargs)
 
     members = {"__new__": construct, "__module__": model.__module__}
-    return type(model.__name__, (distributions.Distribution,), members)
+    twin = type(model.__name__, (distributions.Distribution,), members)
+    batch_util.promote_batch_shape.register(twin, lambda stacked: stacked)
+    return twin

@@ -16,7 +16,7 @@ from copulax.margins.univariate import Margin
 class Box(constraints.Constraint):
     """Vectors with each entry in its own interval."""
 
-    event_dim = 1  # pyright: ignore[reportAssignmentType]
+    event_dim = 1
 
     def __init__(self, intervals: tuple[Support, ...], has_density: bool) -> None:
         self.intervals, self.has_density = intervals, has_density

@@ -103,7 +103,7 @@ def test_a_large_matrix_meets_its_likelihood_equations():
 
 def test_a_column_that_others_determine_is_no_maximum():
     z = np.random.default_rng(0).normal(size=(120, 60))
-    z[:, 2] = (z[:, 0] + z[:, 1]) / 2
+    z[:, 2] = (z[:, 0] + z[:, 1]) / np.sqrt(2)
     with pytest.raises(cx.ConvergenceError, match="columns that others determine"):
         cx.fit_multivariate(stats.norm.cdf(z), "gaussian")
 

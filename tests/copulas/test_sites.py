@@ -11,6 +11,7 @@ import numpyro.distributions as dist
 import pytest
 from numpy.testing import assert_allclose
 from numpyro import handlers
+from numpyro.contrib.control_flow import scan
 from numpyro.diagnostics import effective_sample_size
 from numpyro.infer import MCMC, NUTS
 from numpyro.infer.util import log_density, potential_energy
@@ -50,6 +51,18 @@ def test_a_model_still_copies_as_itself(model):
     for twin in pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
         assert type(twin) is type(model) and repr(twin) == repr(model)
     assert dataclasses.replace(PAIR, rotation=90).rotation == 90
+
+
+def test_a_scan_keeps_each_step_with_its_parameter():
+    u, rho = np.random.default_rng(0).uniform(size=(3, 3, 2)), np.array([-0.5, 0.1, 0.8])
+
+    def step(_, now):
+        with numpyro.plate("rows", 3):
+            numpyro.sample("u", cx.pair("gaussian", now[0]), obs=now[1])
+        return None, None
+
+    found = log_density(lambda: scan(step, None, (rho, u)), (), {}, {})[0]
+    assert_allclose(found, cx.pair("gaussian", rho[:, None]).log_prob(u).sum())
 
 
 def test_the_posterior_matches_quadrature():

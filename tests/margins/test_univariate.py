@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import copulax as cx
 from copulax.margins.families import FAMILIES
+from copulax.margins.likelihood import fit_margin
 from copulax.numerics.incomplete import beta_logit, gamma_logit
 
 PEERS = {
@@ -43,6 +44,15 @@ def test_margins_match_scipy_in_both_tails(family):
     assert_allclose(cdf, peer.cdf(x), rtol=1e-10)
     assert_allclose(rest[:5], peer.sf(x[:5]), rtol=1e-6 if family == "loglogistic" else 1e-10)
     assert_allclose(quantiles, peer.ppf(q), rtol=1e-10)
+
+
+@pytest.mark.parametrize(("family", "fixed"), [("student", {}), ("gamma", {"floc": 0})])
+def test_a_fit_is_as_good_as_scipys(family, fixed):
+    peer = PEERS[family][1]
+    x = peer.rvs(200, random_state=0)
+    _, solution = fit_margin(family, np.append(x, np.nan), np.ones(201))
+    best = peer.dist.logpdf(x, *peer.dist.fit(x, **fixed)).sum()
+    assert_allclose(solution.log_likelihood, best, atol=1e-4)
 
 
 @given(a=SHAPES, b=SHAPES, q=st.floats(0.01, 0.99))

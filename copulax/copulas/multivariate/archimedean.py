@@ -1,7 +1,7 @@
 """Archimedean copulas, C(u) = ψ(Σ ψ⁻¹(u_j)), in any dimension.
 
-The density holds the d-th derivative of ψ. Its usual closed forms are alternating sums, which cancel
-in high dimensions. Differentiating once at a time gives recursions with positive terms instead.
+The density holds the d-th derivative of ψ, whose usual closed forms alternate in sign and cancel in
+high dimensions. Differentiating once at a time gives recursions with positive terms instead.
 Draws are ψ(E_j / V), for unit exponentials E_j and a frailty V whose Laplace transform is ψ.
 """
 

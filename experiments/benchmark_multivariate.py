@@ -48,7 +48,7 @@ def peer(family, params, d):
 
 
 def peer_fit(u, family, start):
-    bounds = [(1.01, 30)] if family in ARCHIMEDEAN else [(0, 0.99), (2, 50)][: len(start)]
+    bounds = np.outer(start, (0.7, 1.5))  # Its density underflows further out.
 
     def loss(params):
         return -peer(family, params, u.shape[1]).logpdf(u).sum()
@@ -75,6 +75,8 @@ def main(points=100_000, rows=2000):
         for task, (own, other) in tasks.items():
             cold, each = seconds(own), warm(own, 7)
             table.append((family, d, task, cold, each * 1e3, warm(other, 3) / each))
+        own, other = tasks["fit"]
+        np.testing.assert_allclose(own().estimates, other(), rtol=1e-2)
     columns = ["family", "d", "task", "cold s", "warm ms", "ratio"]
     print(pd.DataFrame(table, columns=columns).round(1).to_string(index=False))
 

@@ -92,6 +92,12 @@ def test_archimedean_gaps_are_integrated_out(family):
     assert_allclose(opposed.log_likelihood, 0, atol=1e-10)
 
 
+def test_the_higher_of_two_modes_is_found():
+    u = stats.t.cdf(stats.multivariate_t(shape=np.eye(30), df=1).rvs(100, random_state=0), 1)
+    dip, peak = (sum(archimedean("frank", row, theta, 20)[0] for row in u) for theta in (0.2, 2))
+    assert dip < 0 < peak < cx.fit_multivariate(u, "frank").log_likelihood
+
+
 def test_a_large_matrix_meets_its_likelihood_equations():
     rng = np.random.default_rng(0)
     z = 0.95 * rng.normal(size=(120, 1)) + 0.3 * rng.normal(size=(120, 60))

@@ -37,8 +37,8 @@ def test_mixed_margins_by_name_and_by_row():
 
     draws = np.asarray(joint.sample(jax.random.key(0), 4000))
     assert draws.shape == (4000, 2, 2)
-    assert stats.kstest(draws[:, 0, 0], "expon", (0, 0.5)).pvalue > 1e-3
-    assert stats.kstest(draws[:, 1, 1], "norm", (10,)).pvalue > 1e-3
+    assert stats.kstest(draws[:, 0, 0], stats.expon(0, 0.5).cdf).pvalue > 1e-3
+    assert stats.kstest(draws[:, 1, 1], stats.norm(10).cdf).pvalue > 1e-3
     assert_allclose(stats.kendalltau(*draws[:, 1].T)[0], -0.5, atol=0.03)
     assert abs(stats.kendalltau(*draws[:, :, 0].T)[0]) < 0.04
 

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.copulas.multivariate.archimedean import Archimedean
 from copulax.copulas.multivariate.construct import template
 from copulax.copulas.multivariate.copula import MultivariateCopula
 from copulax.copulas.multivariate.gaps import Gaps, find_gaps, keep
@@ -85,18 +86,23 @@ def fit_logits(
     """The best copula of the same kind, for logits (d, n) with NaN for gaps."""
     u, gaps = prepare(logits, max_gaps)
     weights = jnp.where(jnp.isnan(logits).sum(axis=0) > max_gaps, jnp.nan, weights)
-    start = copula.start(score_correlations(u, gaps, weights))
-    if isinstance(start, Unstructured):
-        return _fit_unstructured(start, u, gaps, weights)
-    lower, upper = jnp.asarray(start.bounds, logits.dtype)
-    solution = maximise(
-        lambda vector: start.with_vector(vector).row_scores(u, gaps),
-        start.vector,
-        lower,
-        upper,
-        weights,
-    )
-    return start.with_vector(solution.params), solution
+    correlation = score_correlations(u, gaps, weights)
+    if isinstance(copula, Unstructured):
+        return _fit_unstructured(copula.start(correlation), u, gaps, weights)
+    lower, upper = jnp.asarray(copula.bounds, logits.dtype)
+
+    def scores(vector: Array) -> tuple[Array, Array]:
+        return copula.with_vector(vector).row_scores(u, gaps)
+
+    def search(lift: Array) -> Solution:
+        start = copula.start(correlation + lift * (1 - correlation))
+        return maximise(scores, start.vector, lower, upper, weights)
+
+    # Joint tails without correlation can give an Archimedean likelihood a second, higher mode.
+    lifts = [0.0, 0.4] if isinstance(copula, Archimedean) else [0.0]
+    solutions = jax.lax.map(search, jnp.array(lifts, logits.dtype))
+    best = jax.tree.map(lambda leaf: leaf[jnp.argmax(solutions.log_likelihood)], solutions)
+    return copula.with_vector(best.params), best
 
 
 def _fit_unstructured(

@@ -12,7 +12,7 @@ class Gaps(NamedTuple):
 
     Attributes:
         observed: Whether each value is present, of shape (d, n).
-        missing: For each row, the variables that it lacks, padded with d.
+        missing: The variables that each row lacks, padded with d, of shape (m, n).
     """
 
     observed: Array
@@ -26,7 +26,7 @@ def find_gaps(values: Array, most: int) -> Gaps | None:
     gap, dimension = jnp.isnan(values), len(values)
     # One uniform variable has density 1, just as an empty row should, and needs no special case.
     gap = gap.at[0].set(gap[0] & ~gap.all(axis=0))
-    missing = jnp.sort(jnp.where(gap.T, jnp.arange(dimension), dimension))[:, :most]
+    missing = jnp.sort(jnp.where(gap, jnp.arange(dimension)[:, None], dimension), axis=0)[:most]
     return Gaps(~gap, missing)
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.scipy.linalg import solve_triangular
 
 from copulax.copulas.multivariate.elliptical import Elliptical
 from copulax.copulas.multivariate.gaps import Gaps, keep, total
@@ -17,6 +17,7 @@ from copulax.numerics.derivatives import slope, summed_jacobian, value_and_slope
 from copulax.numerics.elementary import log
 from copulax.numerics.information import nudges
 from copulax.numerics.precision import matmul
+from copulax.numerics.sweep import inverses
 from copulax.numerics.unit import Unit
 
 _MOST_FOR_ERRORS = 100
@@ -63,10 +64,10 @@ class Unstructured(Elliptical):
 
     def distance(self, x: Array, gaps: Gaps | None) -> tuple[Array, Array]:
         whitener = self._whitener()
-        log_det = -2 * _log_diagonal(whitener)
+        log_det = -2 * log(jnp.diagonal(whitener, axis1=-2, axis2=-1)).sum(axis=-1)
         if gaps is not None:
-            x, _, factors = _complete(matmul(whitener.T, whitener), x, gaps)
-            log_det += 2 * _log_diagonal(factors)
+            x, _, of_gaps = _complete(matmul(whitener.T, whitener), x, gaps)
+            log_det += of_gaps
         return total(_times(whitener, x) ** 2), log_det
 
     def correlate(self, z: Array) -> Array:
@@ -125,9 +126,10 @@ class Unstructured(Elliptical):
         precision = matmul(whitener.T, whitener)
         if gaps is None:
             return matmul(precision, x), precision[..., None]
-        x, rows, factors = _complete(precision, x, gaps)
-        lost = solve_triangular(factors, rows, lower=True)
-        return matmul(precision, x), jnp.moveaxis(precision - matmul(lost.mT, lost), 0, -1)
+        x, spread, _ = _complete(precision, x, gaps)
+        rows = jnp.pad(precision, ((0, 1), (0, 0)))[gaps.missing]
+        lost = jnp.einsum("ani,abn,bnj->ijn", rows, spread, rows, precision="highest")
+        return matmul(precision, x), precision[..., None] - lost
 
     def _whitener(self) -> Array:
         factor = jnp.linalg.cholesky(self.correlation)
@@ -145,10 +147,6 @@ def _times(matrix: Array, x: Array) -> Array:
     return jnp.einsum("...ij,j...->i...", matrix, x, precision="highest")
 
 
-def _log_diagonal(matrix: Array) -> Array:
-    return log(jnp.diagonal(matrix, axis1=-2, axis2=-1)).sum(axis=-1)
-
-
 def _symmetric_products(first: Array, second: Array) -> Array:
     """Σ tr(first E second F) over the last axis, for E and F that each mark a pair in R."""
     dimension = len(first)
@@ -164,13 +162,13 @@ def _symmetric_products(first: Array, second: Array) -> Array:
 def _complete(precision: Array, x: Array, gaps: Gaps) -> tuple[Array, Array, Array]:
     """x with its conditional mean in each gap, which makes x' R⁻¹ x that of the observed part.
 
-    Also each point's rows of R⁻¹ for its gaps, and the Cholesky factor of their square block.
+    Also the conditional covariance (m, m, n) of each point's gaps, and minus its log determinant.
     So the cost of a point is cubic in its gaps, and not in d.
     """
-    dimension, missing, points = len(x), gaps.missing, jnp.arange(x.shape[1])[:, None]
+    missing, points = gaps.missing, jnp.arange(x.shape[1])
     padded, x = jnp.pad(precision, (0, 1)), keep(x, gaps)
-    unused = jnp.eye(missing.shape[1], dtype=x.dtype) * (missing == dimension)[:, None]
-    factors = jnp.linalg.cholesky(padded[missing[:, :, None], missing[:, None]] + unused)
+    unused = jnp.eye(len(missing), dtype=x.dtype)[..., None] * (missing == len(x))
+    spread, log_det = inverses(padded[missing[:, None], missing] + unused)
     pull = matmul(padded[:, :-1], x)[missing, points]
-    means = -cho_solve((factors, True), pull[..., None])[..., 0]
-    return x.at[missing, points].add(means, mode="drop"), padded[missing, :-1], factors
+    means = -total(spread * pull[:, None])
+    return x.at[missing, points].add(means, mode="drop"), spread, log_det

@@ -17,6 +17,7 @@ from scipy.stats import kendalltau
 from copulax.copulas.checks import MIN_ROWS, copula_data
 from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
+from copulax.numerics.precision import as_float
 from copulax.plots import style
 from copulax.plots.densities import REACH, copula_density, kernel_density
 from copulax.plots.panels import CAPTION, Panel, sheet, thinned
@@ -47,7 +48,7 @@ def plot_contours(
         )
     size = model.dimension if isinstance(model, Vine) else 2
     _check_size(size)
-    values = np.empty((0, size)) if u is None else _table(u, size)
+    values = np.empty((0, size)) if u is None else _table(as_float(u, "u"), size)
     candidates = names, known, getattr(u, "columns", None)
     if isinstance(model, PairCopula):
         return _pair_contours(model, values, style.variable_names(2, *candidates, ["u1", "u2"]), ax)
@@ -63,11 +64,12 @@ def plot_pairs(u: Any, *, names: Iterable[Any] | None = None) -> Figure:
         u: Shape (n, d), with d up to 30. A panel uses the rows in which its variables are not NaN.
         names: The variables' names; by default those of the data frame.
     """
-    if np.ndim(u) != 2 or np.shape(u)[1] < 2:
+    values = as_float(u, "u")
+    if values.ndim != 2 or values.shape[1] < 2:
         raise InputError("plot_pairs takes copula data of shape (n, d), with d at least 2.")
-    size = np.shape(u)[1]
+    size = values.shape[1]
     _check_size(size)
-    values = _table(u, size)
+    values = _table(values, size)
     names = style.variable_names(size, names, getattr(u, "columns", None))
     figure, panels = sheet(size, size)
 
@@ -145,7 +147,7 @@ def _check_size(variables: int) -> None:
 
 
 def _table(u: Any, variables: int) -> np.ndarray:
-    if np.size(u) > MAX_VALUES:
+    if u.size > MAX_VALUES:
         raise InputError(f"A figure takes up to {MAX_VALUES:,} values. Pass a sample of the rows.")
     return np.asarray(copula_data(u, variables)).reshape(-1, variables)
 

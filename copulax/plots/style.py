@@ -65,7 +65,8 @@ def model_and_names(fitted: Any) -> tuple[Any, Any]:
     model = getattr(fitted, "model", fitted)
     if hasattr(fitted, "layout"):
         return model.vine, [f"{fitted.layout.time} {time}" for time in fitted.layout.times]
-    return model, getattr(fitted, "names", None)
+    names = getattr(fitted, "names", getattr(model, "names", None))
+    return getattr(model, "copula", model), names
 
 
 def variable_names(count: int, *candidates: Iterable[Any] | None) -> list[str]:

@@ -47,7 +47,7 @@ def plot_trees(
     trees: int | Sequence[int] | None = None,
     *,
     names: Iterable[Any] | None = None,
-    labels: str | Sequence[str] = ("family", "tau"),
+    labels: str | Sequence[str] | None = ("family", "tau"),
 ) -> Figure:
     """Draw a vine's trees. An edge's width shows the size of its tau, and its colour the sign.
 
@@ -61,7 +61,7 @@ def plot_trees(
     model, known = style.model_and_names(vine)
     if not isinstance(model, Vine):
         raise InputError(f"plot_trees takes a vine or its fit, but got {type(model).__name__}.")
-    labels = [labels] if isinstance(labels, str) else labels
+    labels = [labels] if isinstance(labels, str) else labels or []
     for label in labels:
         check_choice("label", label, LABELS)
     names = style.variable_names(model.dimension, names, known)
@@ -87,10 +87,10 @@ def plot_trees(
 
 def _chosen(vine: Vine, trees: Any) -> list[int]:
     present = range(1, vine.structure.trees + 1)
-    chosen = present if trees is None else trees
-    if isinstance(chosen, int | np.integer):
-        chosen = present[: max(chosen, 0)]
-    if not len(chosen):
+    if trees is None or isinstance(trees, int | np.integer):
+        trees = [tree for tree in present if trees is None or tree <= trees]
+    chosen = np.ravel(trees).tolist()
+    if not chosen:
         raise InputError(f"There is no tree to draw. The vine has {len(present)}.")
     for tree in chosen:
         check_choice("tree", tree, present)
@@ -100,7 +100,7 @@ def _chosen(vine: Vine, trees: Any) -> list[int]:
             f"A figure has room for {MAX_VARIABLES} variables and {MAX_EDGES} edges, but this "
             f"would have {vine.dimension} and {edges}. Lower `trees` to draw fewer edges."
         )
-    return list(chosen)
+    return chosen
 
 
 def _lay_out(links: dict[tuple[Node, Node], _Link], texts: dict[Node, str]) -> _Panel:

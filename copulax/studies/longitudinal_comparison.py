@@ -156,7 +156,7 @@ def _fit_row(name: str, subject: Any, fit: ArimaFit) -> dict[str, Any]:
 
 def _warn_of_trouble(name: str, fits: list[ArimaFit]) -> None:
     troubles = {
-        "failed, so no model is scored on their rows": sum(not fit.params for fit in fits),
+        "failed, and give no forecasts": sum(not fit.params for fit in fits),
         "stalled, and predict from the best point found": sum(f.status == STALLED for f in fits),
     }
     for trouble, count in troubles.items():

@@ -106,7 +106,7 @@ def test_no_model_looks_ahead(first_run, tmp_path):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("holdout={}", "needs holdout.subjects or"),
+        ("holdout={}", "needs held-out rows"),
         ("baselines.vine={}", "Choose another name"),
         ("baselines.own.order=[0,0,0]", "per_subject needs an order"),
         ("baselines.own.seasonal_order=[1,0,0,1]", "period must be at least 2"),

@@ -3,9 +3,9 @@
 import functools
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, field_validator, model_serializer, model_validator
+from pydantic import Field, field_validator, model_serializer
 
 from copulax.errors import InputError, suggest
 from copulax.studies.baselines import VINE, Baseline, Horizon
@@ -50,10 +50,6 @@ class Holdout(Section):
     subjects: list[str | int] = []
     from_block: float | None = None
 
-    @property
-    def is_set(self) -> bool:
-        return bool(self.subjects) or self.from_block is not None
-
 
 class Prediction(Section):
     """Arguments of `LongitudinalFit.predict`."""
@@ -82,13 +78,12 @@ class LongitudinalAnalysis(Design):
     def _dump(self, dump: Any) -> Any:
         return _without_defaults(self, dump(self), "baselines", "horizons")
 
-    @model_validator(mode="after")
-    def _check_comparison(self) -> Self:
-        if (self.baselines or self.horizons) and not self.holdout.is_set:
-            raise ValueError("A comparison needs holdout.subjects or holdout.from_block.")
-        if VINE in self.baselines:
-            raise ValueError(f"baselines: {VINE!r} names the vine regression. Choose another name.")
-        return self
+    @field_validator("baselines")
+    @classmethod
+    def _distinct(cls, baselines: dict[str, Baseline]) -> dict[str, Baseline]:
+        if VINE in baselines:
+            raise ValueError(f"{VINE!r} names the vine regression. Choose another name.")
+        return baselines
 
     @field_validator("data")
     @classmethod
@@ -107,6 +102,9 @@ class LongitudinalAnalysis(Design):
         report("Reading the data", None)
         frame = self._read()
         held_out = self._split(frame)
+        compares = bool(self.baselines or self.horizons)
+        if compares and (held_out == "").all():
+            raise InputError("A comparison needs held-out rows. Check the holdout table.")
         options: Any = dict(
             self.model.arguments(), subject=self.subject, block=self.block, time=self.time
         )
@@ -128,7 +126,7 @@ class LongitudinalAnalysis(Design):
         if (held_out != "").any():
             report("Predicting", None)
             margins_only = fit_to(
-                training, trees=0, copulas=None, likelihood="composite", between=None
+                training, trees=0, copulas={}, likelihood="composite", between=None
             )
             test = frame.loc[held_out != ""]
             rows = test.loc[:, self._roles()].assign(
@@ -140,7 +138,7 @@ class LongitudinalAnalysis(Design):
             folder.write_table("predictions.csv", predictions)
             folder.write_table("accuracy.csv", accuracy)
             tables[f"Held-out accuracy, with {self.prediction.level:.0%} intervals"] = accuracy
-            if self.baselines or self.horizons:
+            if compares:
                 from copulax.studies.longitudinal_comparison import Comparison
 
                 horizons = self.horizons or {"prediction": Horizon()}

@@ -4,6 +4,8 @@ JAX's batched LAPACK calls wait for the CPU's thread pool from inside it, so two
 side by side can deadlock. The sweep operator needs only elementwise arithmetic.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -26,7 +28,7 @@ def inverses(matrices: Array) -> tuple[Array, Array]:
 
 
 @inverses.defjvp
-def _(args: tuple[Array], tangents: tuple[Array]) -> tuple[tuple[Array, Array], ...]:
+def _(args: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
     (inverse, log_det), (move,) = inverses(*args), tangents
     change = -jnp.einsum("ijn,jkn,kln->iln", inverse, move, inverse, precision="highest")
     return (inverse, log_det), (change, jnp.sum(inverse * move, axis=(0, 1)))

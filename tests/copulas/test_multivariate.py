@@ -33,7 +33,7 @@ def test_sixty_dimensions_match_mpmath(family):
     assert_allclose(log_prob[:, 0], 0, atol=1e-11)
     assert_allclose(cdf[:, 0], u.prod(axis=1), rtol=1e-11)
     for k, theta in list(enumerate(THETAS[family]))[1:]:
-        digits = 2800 if (family, theta) == ("joe", 200) else 400
+        digits = 2400 if (family, theta) == ("joe", 200) else 250
         truth = np.array([archimedean(family, point, theta, digits) for point in u])
         assert_allclose(log_prob[:, k], truth[:, 0], rtol=1e-12, atol=1e-11)
         assert_allclose(cdf[:, k], truth[:, 1], rtol=1e-11)

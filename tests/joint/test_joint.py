@@ -76,13 +76,13 @@ def test_errors_from_ranks_match_the_infinitesimal_jackknife():
 
 
 def test_a_joint_fit_with_gaps_maximises_the_likelihood():
-    x = FRAME[["a", "b"]].to_numpy(copy=True)
-    x[:, 0] = np.exp(x[:, 0] / 4)
+    x = FRAME[["a", "b"]].to_numpy()
+    x = np.exp(x / [4, 0.2] + [0, 10])
     x[:40, 0] = x[40:60, 1] = np.nan
-    fit = cx.fit_joint(x, cx.pair("clayton", 9.0, 180), ["weibull", "logistic"], "joint")
+    fit = cx.fit_joint(x, cx.pair("clayton", 9.0, 180), "weibull", "joint")
 
     def rows(p):
-        first, second = stats.weibull_min(p[0], scale=p[1]), stats.logistic(p[2], p[3])
+        first, second = (stats.weibull_min(shape, scale=scale) for shape, scale in (p[:2], p[2:4]))
         u, v, theta = first.sf(x[:, 0]), second.sf(x[:, 1]), p[4]
         density = (
             (1 + theta) * (u * v) ** (-1 - theta) / (u**-theta + v**-theta - 1) ** (2 + 1 / theta)

@@ -113,7 +113,7 @@ def _vine_contours(vine: Vine, u: np.ndarray, names: list[str]) -> Figure:
         raise InputError("The vine has no trees, so there are no contours to draw.")
     edges = zip(structure.edges, vine.pairs, vine.taus.tolist(), _edge_data(vine, u), strict=True)
     column = np.argsort(structure.order[::-1])
-    figure, panels = sheet(structure.trees, vine.dimension - 1, headroom=0.38)
+    figure, panels = sheet(structure.trees, vine.dimension - 1, headroom=0.42)
     for edge, copula, tau, points in edges:
         panel = panels[len(edge.given)][min(column[edge.first], column[edge.second])]
         panel.on_scores().scatter(_scores(points), style.GREY)

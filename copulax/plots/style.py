@@ -65,7 +65,8 @@ def model_and_names(fitted: Any) -> tuple[Any, Any]:
     model = getattr(fitted, "model", fitted)
     if hasattr(fitted, "layout"):
         return model.vine, [f"{fitted.layout.time} {time}" for time in fitted.layout.times]
-    names = getattr(fitted, "names", getattr(model, "names", None))
+    # A joint distribution names its variables, and its fit the parameters.
+    names = getattr(model, "names", getattr(fitted, "names", None))
     return getattr(model, "copula", model), names
 
 

@@ -86,3 +86,9 @@ def test_a_large_vine_is_refused():
         cx.plot_trees(vine)
     with pytest.raises(cx.InputError, match="room for 30 variables"):
         cx.plot_contours(vine)
+
+
+def test_a_joint_fit_is_labelled_by_its_variables(vine):
+    joint = SimpleNamespace(copula=vine, names=("a", "b", "c", "d"))
+    figure = cx.plot_trees(SimpleNamespace(model=joint, names=("theta",) * 6), 1)
+    assert set().union(*joined(figure)) == set(joint.names)

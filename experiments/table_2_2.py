@@ -13,13 +13,16 @@ import numpy as np
 import pandas as pd
 
 PRINTED_REPLICATES = 500
-KEYS = ["table", "method", "metric", "parameter"]
+KEYS = ["scenario", "method", "metric", "parameter"]
 
 
 def compare(summary):
     printed = pd.read_csv(Path(__file__).parent / "printed/estimation.csv", dtype={"table": str})
-    printed = printed.melt(KEYS[:3], var_name="parameter", value_name="printed").dropna()
-    summary = summary.assign(table=summary.get("scenario", "2.2"))
+    printed = printed.melt(
+        ["table", *KEYS[1:3]], var_name="parameter", value_name="printed"
+    ).dropna()
+    summary = summary.assign(scenario=summary.get("scenario", "2.2"))
+    summary["table"] = summary.scenario.str.removesuffix("-mended")
     for metric, rows in printed.groupby("metric", sort=False):
         rows, unit = rows.merge(summary), 0.01 if metric == "ebias" else 1
         ours, error, theirs = rows[metric], rows[f"{metric}_mcse"], rows.printed * unit

@@ -17,6 +17,7 @@ PRINTED_REPLICATES = 500
 
 def compare(summary):
     printed = pd.read_csv(Path(__file__).parent / "printed/selection.csv")
+    printed = pd.concat([printed, printed.assign(scenario=printed.scenario + "-mended")])
     printed = printed.melt("scenario", var_name="edge", value_name="printed")
     rows = summary[summary.choice == "wrong"].merge(printed, how="left")
     counts = rows.replicates, PRINTED_REPLICATES

@@ -18,6 +18,7 @@ KEYS = ["extrapolation", "scenario", "model"]
 
 def compare(replicates):
     printed = pd.read_csv(Path(__file__).parent / "printed/prediction.csv")
+    printed = pd.concat([printed, printed.assign(scenario=printed.scenario + "-mended")])
     printed = printed.melt([*KEYS[:2], "metric"], var_name="model")
     printed = printed.pivot(index=KEYS, columns="metric", values="value")
     ours = replicates.pivot(index=[*KEYS, "replicate"], columns="metric", values="value")

@@ -76,10 +76,10 @@ def test_a_folder_written_before_a_key_existed_is_still_its_runs(tmp_path):
     ("name", "count"),
     [
         ("table-2-2", 1),
-        ("efficiency", 3),
+        ("efficiency", 4),
         ("robustness", 4),
-        ("mis-selection", 5),
-        ("prediction", 11),
+        ("mis-selection", 6),
+        ("prediction", 12),
     ],
 )
 def test_shipped_studies_are_valid_and_survive_their_record(name, count):

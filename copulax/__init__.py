@@ -9,58 +9,74 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from copulax.copulas.fitting import PairFit, fit_pair, select_pair
     from copulax.copulas.likelihood import maximum_likelihood
+    from copulax.copulas.multivariate.construct import multivariate
+    from copulax.copulas.multivariate.fitting import fit_multivariate
+    from copulax.copulas.multivariate.likelihood import multivariate_mle
     from copulax.copulas.pair import PairCopula, pair, pair_from_tau
     from copulax.errors import ConvergenceError, CopulaxError, InputError
     from copulax.io.tables import read_table
+    from copulax.joint.distribution import Joint
+    from copulax.joint.fitting import fit_joint
     from copulax.longitudinal.composite import fit_composite
     from copulax.longitudinal.conditional import conditional_law
     from copulax.longitudinal.fitting import fit_longitudinal
+    from copulax.longitudinal.full import fit_full
     from copulax.longitudinal.margins import Margins
     from copulax.longitudinal.model import VineRegression
     from copulax.longitudinal.panel import Panel
     from copulax.longitudinal.result import LongitudinalFit
     from copulax.longitudinal.simulation import block_vine, simulate_longitudinal
+    from copulax.margins.ranks import pseudo_observations
+    from copulax.margins.univariate import margin
     from copulax.numerics.optimise import Status
     from copulax.numerics.precision import enable_x64
-    from copulax.vines.dissmann import select_families
+    from copulax.plots.copulas import plot_contours, plot_pairs
+    from copulax.plots.vines import plot_trees
+    from copulax.vines.dissmann import select_families, select_vine
+    from copulax.vines.estimation import estimate_vine
+    from copulax.vines.fitting import fit_vine
+    from copulax.vines.goodness import goodness_of_fit
+    from copulax.vines.result import VineFit
     from copulax.vines.structure import Structure
     from copulax.vines.vine import Vine
+    from copulax.vines.vuong import vuong_test
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "copulas.fitting": ("PairFit", "fit_pair", "select_pair"),
     "copulas.likelihood": ("maximum_likelihood",),
-    "copulas.pair": ("PairCopula", "pair", "pair_from_tau"),
     "copulas.multivariate.construct": ("multivariate",),
     "copulas.multivariate.fitting": ("fit_multivariate",),
-    "joint.distribution": ("Joint",),
-    "joint.fitting": ("fit_joint",),
-    "margins.univariate": ("margin",),
-    "longitudinal.full": ("fit_full",),
-    "plots.copulas": ("plot_contours", "plot_pairs"),
-    "plots.vines": ("plot_trees",),
+    "copulas.multivariate.likelihood": ("multivariate_mle",),
+    "copulas.pair": ("PairCopula", "pair", "pair_from_tau"),
     "errors": ("ConvergenceError", "CopulaxError", "InputError"),
     "io.tables": ("read_table",),
+    "joint.distribution": ("Joint",),
+    "joint.fitting": ("fit_joint",),
     "longitudinal.composite": ("fit_composite",),
     "longitudinal.conditional": ("conditional_law",),
     "longitudinal.fitting": ("fit_longitudinal",),
+    "longitudinal.full": ("fit_full",),
     "longitudinal.margins": ("Margins",),
     "longitudinal.model": ("VineRegression",),
     "longitudinal.panel": ("Panel",),
     "longitudinal.result": ("LongitudinalFit",),
     "longitudinal.simulation": ("block_vine", "simulate_longitudinal"),
+    "margins.ranks": ("pseudo_observations",),
+    "margins.univariate": ("margin",),
     "numerics.optimise": ("Status",),
     "numerics.precision": ("enable_x64",),
+    "plots.copulas": ("plot_contours", "plot_pairs"),
+    "plots.vines": ("plot_trees",),
     "vines.dissmann": ("select_families", "select_vine"),
     "vines.estimation": ("estimate_vine",),
     "vines.fitting": ("fit_vine",),
     "vines.goodness": ("goodness_of_fit",),
-    "vines.vuong": ("vuong_test",),
     "vines.result": ("VineFit",),
-    "margins.ranks": ("pseudo_observations",),
     "vines.structure": ("Structure",),
     "vines.vine": ("Vine",),
+    "vines.vuong": ("vuong_test",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]

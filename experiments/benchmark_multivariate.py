@@ -7,7 +7,6 @@ Joe copula, no Archimedean density beyond four dimensions, and no maximum likeli
 fit is SciPy's optimiser on its density.
 """
 
-import time
 from functools import partial
 
 import jax
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 from statsmodels.distributions.copula import api as sm
+from timing import seconds, warm
 
 import copulax as cx
 
@@ -24,16 +24,6 @@ ARCHIMEDEAN = {"clayton": sm.ClaytonCopula, "gumbel": sm.GumbelCopula, "frank": 
 CASES = [(family, 4) for family in ARCHIMEDEAN] + [
     (family, d) for family in ("gaussian", "student") for d in (4, 50)
 ]
-
-
-def seconds(function):
-    start = time.perf_counter()
-    jax.block_until_ready(function())
-    return time.perf_counter() - start
-
-
-def warm(function, repeats):
-    return np.median([seconds(function) for _ in range(repeats)])
 
 
 def exchangeable(rho, d):
@@ -73,8 +63,8 @@ def main(points=100_000, rows=2000):
             ),
         }
         for task, (own, other) in tasks.items():
-            cold, each = seconds(own), warm(own, 7)
-            table.append((family, d, task, cold, each * 1e3, warm(other, 3) / each))
+            cold, each = seconds(own), warm(own, repeats=7)
+            table.append((family, d, task, cold, each * 1e3, warm(other, repeats=3) / each))
         own, other = tasks["fit"]
         np.testing.assert_allclose(own().estimates, other(), rtol=1e-2)
     columns = ["family", "d", "task", "cold s", "warm ms", "ratio"]

@@ -85,6 +85,11 @@ class Copula(Distribution):
     """A distribution on the unit cube with uniform margins."""
 
     @property
+    @abc.abstractmethod
+    def parameter_count(self) -> int:
+        """The number of free parameters."""
+
+    @property
     def support(self) -> Any:
         from copulax.copulas.sites import UNIT_CUBE
 

@@ -3,13 +3,15 @@
 import math
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from copulax.margins.ranks import pseudo_observations
 
 
 def kendall_tau(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     """Tau-b, which allows for ties."""
+    from scipy import stats
+
     if np.all(weights == weights[0]):
         return float(stats.kendalltau(x, y, method="asymptotic")[0])  # pyright: ignore
     weigher = weights.tolist().__getitem__

@@ -4,10 +4,11 @@ import json
 from typing import Any, TypeVar
 
 from copulax.copulas.families import FAMILIES
-from copulax.copulas.pair import PairCopula, pair
 from copulax.errors import InputError
 
 T = TypeVar("T")
+Plain = tuple[str, list[float], int]
+"""A pair copula's family, parameters and rotation."""
 
 # vinecopulib's name for each family, and the bounds that its reader enforces.
 _VINECOPULIB: dict[str, tuple[str, list[tuple[float, float]]]] = {
@@ -55,14 +56,6 @@ _LIMITS = {
 }
 
 
-def flipped(copula: PairCopula) -> PairCopula:
-    """The copula of the same two variables in the other order."""
-    family = {"tawn1": "tawn2", "tawn2": "tawn1"}.get(copula.family, copula.family)
-    params = copula.params
-    params = (params[1], params[0], params[2]) if family == "tawn" else params
-    return PairCopula(family, params, -copula.rotation % 360)
-
-
 def parse(text: str | bytes, what: str) -> dict[str, Any]:
     """The object in a JSON text."""
     try:
@@ -84,7 +77,7 @@ def check_continuous(types: Any) -> None:
         raise InputError(f"Variable {types.index('d') + 1} is discrete, which is not supported.")
 
 
-def from_record(record: dict[str, Any]) -> PairCopula:
+def from_record(record: dict[str, Any]) -> Plain:
     """The copula in vinecopulib's JSON object."""
     families = {name: family for family, (name, _) in _VINECOPULIB.items()}
     if (name := field(record, "fam", str)) not in families:
@@ -96,12 +89,12 @@ def from_record(record: dict[str, Any]) -> PairCopula:
     values = field(record, "par", dict).get("data") or []
     if not isinstance(values, list) or not all(isinstance(v, int | float) for v in values):
         raise InputError("The parameters must be a list of numbers.")
-    return pair(families[name], values, field(record, "rot", int))
+    return families[name], values, field(record, "rot", int)
 
 
-def to_record(copula: PairCopula) -> dict[str, Any]:
+def to_record(copula: Plain) -> dict[str, Any]:
     """vinecopulib's JSON object for a copula."""
-    family, values, rotation = _plain(copula)
+    family, values, rotation = _simplified(*copula)
     if family in ("tawn1", "tawn2"):
         values.insert(int(family == "tawn1"), 1.0)
         family = "tawn"
@@ -112,19 +105,19 @@ def to_record(copula: PairCopula) -> dict[str, Any]:
     return {"fam": name, "rot": rotation, "par": par, **unfitted}
 
 
-def from_code(code: float, par: float = 0.0, par2: float = 0.0) -> PairCopula:
+def from_code(code: float, par: float, par2: float) -> Plain:
     """The copula with VineCopula's family code and parameters."""
     if code not in _CODES:
         raise InputError(f"VineCopula's family {code:g} is not supported.")
     family, rotation = _CODES[int(code)]
     sign = -1 if rotation % 180 else 1
     values = (par2, sign * par) if code > 100 else (sign * par, sign * par2)
-    return pair(family, tuple(map(float, values))[: len(FAMILIES[family].parameters)], rotation)
+    return family, list(map(float, values))[: len(FAMILIES[family].parameters)], rotation
 
 
-def to_code(copula: PairCopula) -> tuple[int, float, float]:
+def to_code(copula: Plain) -> tuple[int, float, float]:
     """VineCopula's family code and two parameters for a copula."""
-    family, values, rotation = _plain(copula)
+    family, values, rotation = _simplified(*copula)
     if family == "tawn":
         if 1 not in values[:2]:
             raise InputError(
@@ -139,11 +132,8 @@ def to_code(copula: PairCopula) -> tuple[int, float, float]:
     return code + _OFFSETS[rotation], par + 0.0, par2 + 0.0
 
 
-def _plain(copula: PairCopula) -> tuple[str, list[float], int]:
+def _simplified(family: str, values: list[float], rotation: int) -> Plain:
     """The same copula without a limit or a rotation that the other libraries refuse."""
-    if copula.batch_shape:
-        raise InputError("Only a copula with scalar parameters can be exported.")
-    family, values, rotation = copula.family, list(map(float, copula.params)), copula.rotation
     if family in _LIMITS and values[_LIMITS[family][0]] == 0:
         place, family = _LIMITS[family]
         del values[place]

@@ -1,6 +1,7 @@
 """What a family of pair copulas must provide."""
 
 import abc
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -60,6 +61,8 @@ class Family(abc.ABC):
     rotations: ClassVar[tuple[int, ...]] = (0, 90, 180, 270)
     """The rotations that selection tries: those that the parameters cannot reach."""
     exchangeable: ClassVar[bool] = True
+    special_case_of: ClassVar[str | None] = None
+    """A family that can evaluate this one too, so that a menu of both compiles one of them."""
 
     @abc.abstractmethod
     def evaluate(self, params: Params, u: Unit, v: Unit) -> Evaluation:
@@ -84,6 +87,14 @@ class Family(abc.ABC):
     def inverse(self, params: Params, u: Unit, level: Unit) -> Unit | None:
         """The v with hfunc1(u, v) = level, where an exchangeable family has a short way to it."""
         return None
+
+    def or_special_cases(self, cases: Sequence[tuple[Array, Any]]) -> "Family":
+        """This family, or whichever of its special cases has its flag set."""
+        return self
+
+    def transposed(self, params: Params) -> tuple[str, Params]:
+        """The family and parameters of C(v, u)."""
+        return self.name, params
 
     def from_tau(self, tau: Array) -> Array:
         """The parameter of a one-parameter family with this tau."""

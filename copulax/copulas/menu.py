@@ -88,21 +88,32 @@ class Menu:
     def switch(self, copula: Coded, function: Callable[[Rotated], Any]) -> Any:
         """Apply `function` to one coded copula."""
 
-        def branch(family: Family) -> Callable[[], Array]:
-            slots = range(len(family.parameters))
-            return lambda: function(
-                Rotated(family, tuple(copula.params[k] for k in slots), copula.rotation)
-            )
+        hosts = [
+            f.special_case_of if f.special_case_of in self.names else f.name for f in self.families
+        ]
+        compiled = [FAMILIES[name] for name in dict.fromkeys(hosts)]
 
-        return jax.lax.switch(copula.family, [branch(family) for family in self.families])
+        def branch(family: Family) -> Any:
+            cases = [
+                (copula.family == index, case)
+                for index, case in enumerate(self.families)
+                if case.special_case_of == family.name
+            ]
+            params = tuple(copula.params[k] for k in range(len(family.parameters)))
+            return function(Rotated(family.or_special_cases(cases), params, copula.rotation))
+
+        branches = jnp.array([compiled.index(FAMILIES[name]) for name in hosts])
+        return jax.lax.switch(
+            branches[copula.family], [functools.partial(branch, f) for f in compiled]
+        )
 
     def start(self, copula: Coded, tau: Array, attempt: Array | int = 0) -> Array:
         """Rough padded parameters, within the bounds, for data whose Kendall's tau is `tau`."""
-
-        def rough(rotated: Rotated) -> Array:
-            starts = rotated.family.starts(tau * tau_sign(copula.rotation))
-            padded = [[*start, *[0.0] * (self.width - len(start))] for start in starts]
-            return jnp.array(padded, tau.dtype)[attempt]
-
+        unrotated = tau * tau_sign(copula.rotation)
+        starts = [start for family in self.families for start in family.starts(unrotated)]
+        table = jnp.array(
+            [[*start, *[0.0] * (self.width - len(start))] for start in starts], tau.dtype
+        )
+        rough = table[jnp.asarray(self.attempts.cumsum() - self.attempts)[copula.family] + attempt]
         lower, upper = jnp.asarray(self.bounds, tau.dtype)[:, copula.family]
-        return jnp.clip(self.switch(copula, rough), lower, upper)
+        return jnp.clip(rough, lower, upper)

@@ -1,6 +1,7 @@
 """A pair copula: the object that users hold."""
 
 import functools
+import json
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.copulas import exchange
 from copulax.copulas.base import Copula
 from copulax.copulas.checks import copula_data
 from copulax.copulas.families import FAMILIES, get_family
@@ -38,6 +40,29 @@ class PairCopula(Copula):
     family: str = eqx.field(static=True)
     params: Params
     rotation: int = eqx.field(static=True)
+
+    @staticmethod
+    def from_vinecopulib(text: str | bytes) -> "PairCopula":
+        """The copula in the JSON text of a vinecopulib `Bicop`."""
+        return pair(*exchange.from_record(exchange.parse(text, "a vinecopulib pair copula")))
+
+    @staticmethod
+    def from_vinecopula(family: int, par: float = 0.0, par2: float = 0.0) -> "PairCopula":
+        """The copula with this family code and parameters in R's VineCopula."""
+        return pair(*exchange.from_code(family, par, par2))
+
+    def to_vinecopulib(self) -> str:
+        """A JSON text for `pyvinecopulib.Bicop.from_json`."""
+        return json.dumps(exchange.to_record(self._plain()))
+
+    def to_vinecopula(self) -> tuple[int, float, float]:
+        """The arguments of VineCopula's `BiCop`: family, par and par2."""
+        return exchange.to_code(self._plain())
+
+    def flipped(self) -> "PairCopula":
+        """The copula of the same two variables in the other order."""
+        family, params = FAMILIES[self.family].transposed(self.params)
+        return PairCopula(family, params, -self.rotation % 360)
 
     def log_prob(self, u: Any) -> Array:
         """The log density."""
@@ -72,6 +97,10 @@ class PairCopula(Copula):
         return 2
 
     @property
+    def parameter_count(self) -> int:
+        return len(self.params)
+
+    @property
     def batch_shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(value.shape for value in self.params))
 
@@ -96,6 +125,11 @@ class PairCopula(Copula):
 
     def __repr__(self) -> str:
         return f"pair({self.family!r}, {shown(self.params)}, rotation={self.rotation})"
+
+    def _plain(self) -> exchange.Plain:
+        if self.batch_shape:
+            raise InputError("Only a copula with scalar parameters can be exported.")
+        return self.family, list(map(float, self.params)), self.rotation
 
     def _at(self, method: str, u: Any) -> Array:
         u = copula_data(u, 2)

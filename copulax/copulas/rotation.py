@@ -57,11 +57,22 @@ class Rotated:
         log_prob, h1, h2 = self._unrotated(self._transposed(), u.reflect(flip_u), v.reflect(flip_v))
         return Evaluation(log_prob, h1.reflect(flip_v), h2.reflect(flip_u))
 
-    def inverse(self, given: Unit, level: Unit, given_second: Flag = False) -> Unit:
-        """The other argument, where the h-function that conditions on `given` equals `level`."""
+    def _flips(self, given_second: Flag) -> tuple[Flag, Flag]:
+        """Whether the argument that is conditioned on is reflected, and the other."""
         flip_u, flip_v = reflections(self.rotation)
         exchange = given_second & (flip_u ^ flip_v)
-        flip_given, flip_other = flip_u ^ exchange, flip_v ^ exchange
+        return flip_u ^ exchange, flip_v ^ exchange
+
+    def conditional(self, given: Unit, other: Unit, given_second: Flag) -> Unit:
+        """The h-function that conditions on `given`, without the work of the other one."""
+        flip_given, flip_other = self._flips(given_second)
+        given, other = given.reflect(flip_given), other.reflect(flip_other)
+        level = self._unrotated(self._transposed(given_second), given, other).hfunc1
+        return level.reflect(flip_other)
+
+    def inverse(self, given: Unit, level: Unit, given_second: Flag = False) -> Unit:
+        """The other argument, where the h-function that conditions on `given` equals `level`."""
+        flip_given, flip_other = self._flips(given_second)
         given, level = given.reflect(flip_given), level.reflect(flip_other)
         other = self.family.inverse(self.params, given, level)
         if other is None:

@@ -18,7 +18,7 @@ from copulax.copulas.pair import PairCopula, within
 from copulax.copulas.rotation import Rotated
 from copulax.numerics.unit import Logit
 from copulax.vines import engine
-from copulax.vines.estimation import _edge_scores
+from copulax.vines.estimation import edge_scores
 from copulax.vines.rows import in_blocks
 from copulax.vines.vine import Vine
 
@@ -75,5 +75,5 @@ def full_scores(copula: Fittable, logits: Array, max_gaps: int) -> engine.Scores
 def stage_scores(copula: Fittable, logits: Array, max_gaps: int) -> Array:
     """The terms (p, n) that a second stage sets to sum to 0. It fits a vine edge by edge."""
     if isinstance(copula, Vine):
-        return in_blocks(lambda block: _edge_scores(copula, block), copula, logits)
+        return in_blocks(lambda block: edge_scores(copula, block), copula, logits)
     return full_scores(copula, logits, max_gaps).by_params

@@ -14,8 +14,8 @@ from copulax.errors import InputError
 from copulax.joint import dependence
 from copulax.joint.columns import Columns
 from copulax.margins.univariate import Margin
-from copulax.numerics.arguments import as_table, check_broadcast, sample_shape
-from copulax.numerics.precision import is_traced
+from copulax.numerics.arguments import check_broadcast, sample_shape
+from copulax.numerics.precision import as_float, is_traced
 
 
 class Joint(Distribution):
@@ -120,7 +120,7 @@ class Joint(Distribution):
                 if name not in x.axes[-1]:
                     raise InputError(f"The data frame has no column {name!r}.")
             x = x[list(self.names)]
-        x = as_table(x, "x")
+        x = as_float(x, "x")
         if x.shape[-1:] != (self.dimension,):
             raise InputError(f"x must have shape (..., {self.dimension}), but has shape {x.shape}.")
         check_broadcast("The points and the parameters", x.shape[:-1], self.batch_shape)

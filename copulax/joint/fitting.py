@@ -21,8 +21,8 @@ from copulax.joint.likelihood import Parts, marginal_terms, maximise_jointly
 from copulax.joint.stages import copula_kind, first_stage, second_stage, settle
 from copulax.margins.ranks import pseudo_observations
 from copulax.margins.univariate import NAMES
-from copulax.numerics.arguments import as_table
 from copulax.numerics.padding import bucket, pad
+from copulax.numerics.precision import as_float
 from copulax.numerics.weights import check_counts, row_weights
 from copulax.vines.fitting import MAX_PARAMETERS
 from copulax.vines.vine import Vine
@@ -99,7 +99,7 @@ def fit_joint(
 
 def _read(x: Any, weights: Any) -> tuple[tuple[Any, ...], np.ndarray, np.ndarray]:
     """The columns' names, and the values and weights of the rows that count."""
-    values = np.asarray(as_table(x, "x"))
+    values = np.asarray(as_float(x, "x"))
     if values.ndim != 2 or values.shape[1] < 2 or not len(values):
         raise InputError(f"x must have shape (n, d) with d ≥ 2, but has shape {values.shape}.")
     names, weights = column_names(x, values.shape[1]), row_weights(weights, values, "x")

@@ -1,8 +1,9 @@
 """Composite likelihood estimation as a pure function, for `jit` and `vmap` over data sets."""
 
-from copulax.longitudinal.estimation import Estimates, estimate
+from copulax.longitudinal.estimation import estimate
 from copulax.longitudinal.model import VineRegression
 from copulax.longitudinal.panel import Panel
+from copulax.numerics.sandwich import Estimates
 
 
 def fit_composite(

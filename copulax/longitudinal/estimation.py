@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import chex
@@ -17,39 +16,12 @@ from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.model import VineRegression
 from copulax.longitudinal.panel import Panel
 from copulax.longitudinal.window import Window
-from copulax.numerics.derivatives import summed_jacobian
-from copulax.numerics.optimise import Solution, maximise
-from copulax.numerics.precision import as_float, epsilon, matmul
+from copulax.numerics.optimise import maximise
+from copulax.numerics.precision import as_float, matmul
+from copulax.numerics.sandwich import Estimates, influence
 from copulax.vines.starts import start_from_data
 
 METHODS = ("simultaneous", "two-stage")
-
-
-class Estimates(NamedTuple):
-    """The outcome of `fit_composite` or `fit_full`.
-
-    Attributes:
-        params: The estimates, in the order of `VineRegression.params`.
-        covariance: Their Godambe covariance, or None if it was not asked for.
-        fixed: Which are at a bound or have no effect. Their covariance entries are 0.
-        log_likelihood: The composite or full log-likelihood.
-        status: A `copulax.numerics.optimise.Status`; 0 means converged.
-        steps: The number of evaluations of the vine.
-    """
-
-    params: Array
-    covariance: Array | None
-    fixed: Array
-    log_likelihood: Array
-    status: Array
-    steps: Array
-
-    @property
-    def standard_errors(self) -> Array:
-        """NaN where a parameter is `fixed`."""
-        if self.covariance is None:
-            raise ValueError("This fit was made without standard errors.")
-        return jnp.where(self.fixed, jnp.nan, jnp.sqrt(jnp.diagonal(self.covariance, 0, -2, -1)))
 
 
 class FirstStage(NamedTuple):
@@ -147,9 +119,11 @@ def fit_dependence(
     )
     covariance = None
     if cluster is not None:
-        influence, fixed = _influence(evaluate, solution, upper, fixed)
+        shares, fixed = influence(
+            lambda params: evaluate(params)[1], solution.params, solution.information, upper, fixed
+        )
         covariance = matmul(
-            matmul(restore, clustered_covariance(influence, panel, cluster)), restore.T
+            matmul(restore, clustered_covariance(shares, panel, cluster)), restore.T
         )
     status = jnp.maximum(solution.status, jnp.where(two_stage, first.status, 0))
     return Estimates(
@@ -167,25 +141,3 @@ def _restoring_matrix(first: FirstStage) -> Array:
     used, rest = first.margins.used.ravel(), jnp.eye(2, dtype=first.basis.dtype)
     blocks = [block for basis in first.basis for block in (basis, rest)]
     return jax.scipy.linalg.block_diag(*blocks)[np.ix_(used, used)]
-
-
-def _influence(
-    evaluate: Callable[[Array], tuple[Array, Array]], solution: Solution, upper: Array, fixed: Array
-) -> tuple[Array, Array]:
-    """Each row's share H⁻¹ s of the estimation error, and the parameters left out of it.
-
-    H is the Jacobian of the estimating equations, which is not symmetric for two stages.
-    """
-    params = solution.params
-    fixed |= (solution.information < epsilon(params)) & jnp.isfinite(upper)
-    unit = jnp.where(fixed, 1, jax.lax.rsqrt(solution.information))  # About a standard error.
-    steps = jnp.maximum(epsilon(params) ** (1 / 3) * unit, 16 * epsilon(params) * jnp.abs(params))
-    steps = jnp.where(params + steps > upper, -steps, steps)
-    scores, hessian = summed_jacobian(lambda params: evaluate(params)[1], params, steps)
-    scaled = jnp.where(
-        fixed | fixed[:, None],
-        jnp.eye(len(params), dtype=params.dtype),
-        -hessian * jnp.outer(unit, unit),
-    )
-    unit = jnp.where(fixed, 0, unit)
-    return matmul(jnp.linalg.inv(scaled) * jnp.outer(unit, unit), scores), fixed

@@ -23,17 +23,6 @@ def check_broadcast(what: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
         raise InputError(f"{what} have shapes {shapes}, which do not broadcast.") from None
 
 
-def as_table(values: Any, name: str) -> Any:
-    """`as_float`, also for a data frame with pandas' own missing values."""
-    if not hasattr(values, "iloc") or values.ndim != 2:
-        return as_float(values, name)
-    for column, dtype in values.dtypes.items():
-        if dtype.kind not in "fiub":
-            raise InputError(f"Column {column!r} must hold numbers, but its type is {dtype}.")
-    single = all(dtype.type is np.float32 for dtype in values.dtypes)
-    return as_float(values.to_numpy(np.float32 if single else np.float64, na_value=np.nan), name)
-
-
 def split_params(family: str, names: Sequence[str], params: Any) -> tuple[Any, ...]:
     """One float array for each of a family's parameters. A lone parameter needs no tuple."""
     if params is None:

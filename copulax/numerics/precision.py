@@ -31,6 +31,8 @@ def as_float(values: Any, name: str = "data") -> Any:
     default = jnp.result_type(float)
     if type(values) in (int, float):
         return np.asarray(values, default)
+    if hasattr(values, "iloc") and values.ndim == 2:
+        values = _from_frame(values, default)
     if not isinstance(values, Array):
         try:
             values = jnp.asarray(values) if is_traced(values) else np.asarray(values)
@@ -44,6 +46,21 @@ def as_float(values: Any, name: str = "data") -> Any:
             "or pass float32 to work in single precision."
         )
     return values if values.dtype in (np.float32, np.float64) else values.astype(default)
+
+
+def _from_frame(frame: Any, default: Any) -> np.ndarray:
+    """A pandas data frame's numbers, with NaN for its own missing values."""
+    floats = [dtype.type for dtype in frame.dtypes if dtype.kind in "fO"]
+    single = all(kind is np.float32 for kind in floats) if floats else default == np.float32
+    columns = np.empty(frame.shape, np.float32 if single else np.float64)
+    for place, (name, column) in enumerate(frame.items()):
+        try:
+            if column.dtype.kind in "mM":
+                raise TypeError(f"its type is {column.dtype}")
+            columns[:, place] = column.to_numpy(columns.dtype, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Column {name!r} must hold numbers: {error}.") from None
+    return columns
 
 
 def epsilon(like: Array) -> float:

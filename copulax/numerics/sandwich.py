@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from copulax.numerics.derivatives import summed_jacobian
+from copulax.numerics.information import nudges
 from copulax.numerics.precision import epsilon, matmul
 
 
@@ -48,9 +49,7 @@ def influence(
     """
     fixed |= (information < epsilon(params)) & jnp.isfinite(upper)
     unit = jnp.where(fixed, 1, jax.lax.rsqrt(information))  # About a standard error.
-    steps = jnp.maximum(epsilon(params) ** (1 / 3) * unit, 16 * epsilon(params) * jnp.abs(params))
-    steps = jnp.where(params + steps > upper, -steps, steps)
-    terms, hessian = summed_jacobian(scores, params, steps)
+    terms, hessian = summed_jacobian(scores, params, nudges(params, unit, upper))
     scaled = jnp.where(
         fixed | fixed[:, None],
         jnp.eye(len(params), dtype=params.dtype),

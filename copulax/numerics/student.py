@@ -11,7 +11,6 @@ tails, differentiates in ν, and lets ν vary by row.
 
 import functools
 import math
-from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -48,17 +47,18 @@ def _table() -> np.ndarray:
     return np.array([chebyshev.cheb2poly(row) for row in rows])
 
 
-def _coefficients(df: Array) -> Sequence[Array]:
+def _coefficients(df: Array) -> Array:
     """The polynomial in the angle variable for these degrees of freedom."""
     # cos(k arccos(y)) at y = (1 - √ν) / (1 + √ν).
     basis = jnp.cos(2 * jnp.arctan(df**0.25)[..., None] * jnp.arange(_DF_TERMS, dtype=df.dtype))
-    return jnp.unstack(matmul(basis, jnp.asarray(_table(), df.dtype)), axis=-1)
+    return matmul(basis, jnp.asarray(_table(), df.dtype))
 
 
-def _mills(tanh: Array, df: Array, coefficients: Sequence[Array]) -> Array:
+def _mills(tanh: Array, df: Array, coefficients: Array) -> Array:
     root = jnp.sqrt(df)
     share = tanh * (root + _KNEE) / (root * tanh + _KNEE)
-    return polynomial(coefficients, 2 * share - 1) * (1 + root) / (df * (root * tanh + 1))
+    terms = jnp.unstack(coefficients, axis=-1)
+    return polynomial(terms, 2 * share - 1) * (1 + root) / (df * (root * tanh + 1))
 
 
 @elementwise
@@ -67,7 +67,7 @@ def normaliser(df: Array) -> Array:
     return 2 * _mills(jnp.zeros_like(df), df, _coefficients(df))
 
 
-def _tail_terms(angle: Array, df: Array, coefficients: Sequence[Array]) -> tuple[Array, ...]:
+def _tail_terms(angle: Array, df: Array, coefficients: Array) -> tuple[Array, ...]:
     """log(B P(S > angle)), the Mills ratio and tanh(angle), for an angle of at least 0."""
     decay = expm1(-2 * angle)
     tanh = -decay / (2 + decay)

@@ -159,6 +159,9 @@ class Score(Unit):
     def score(self) -> Array:
         return self.value
 
+    def reflect(self, flag: bool | Array = True) -> Unit:
+        return Score(jnp.where(flag, -self.value, self.value))
+
 
 @dataclass(frozen=True)
 class Tail(Unit):
@@ -226,6 +229,12 @@ def interior(p: Array) -> Probability:
     """
     gap = epsilon(p) / 2
     return Probability(jnp.where(p >= 1, 1 - gap, jnp.where(p >= tiny(p), p, gap)))
+
+
+@jax.jit
+def gappy_logits(p: Array) -> Array:
+    """Data as logits by the rule of `interior`, except that NaN stays."""
+    return jnp.where(jnp.isnan(p), jnp.nan, interior(p).logit)
 
 
 def inside(u: Unit) -> Array:

@@ -4,6 +4,7 @@ Points are logits of shape (d, n), which keeps both tails of every conditional v
 """
 
 import dataclasses
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.rotation import Rotated
 from copulax.numerics.derivatives import value_and_slopes
 from copulax.numerics.pytree import Model
-from copulax.numerics.unit import Logit
+from copulax.numerics.unit import Logit, Score, Unit
 from copulax.vines.structure import Structure
 
 
@@ -43,10 +44,28 @@ class Scores(NamedTuple):
     by_params: Array
 
 
-def edge_outputs(copula: Rotated, first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """The log density and the logits of both h-functions."""
-    log_prob, h1, h2 = copula.evaluate(Logit(first), Logit(second))
-    return log_prob, h1.logit, h2.logit
+class Scale(NamedTuple):
+    """How the numbers in a workspace stand for probabilities."""
+
+    point: Callable[[Array], Unit]
+    number: Callable[[Unit], Array]
+
+
+LOGITS = Scale(Logit, operator.attrgetter("logit"))
+SCORES = Scale(Score, operator.attrgetter("score"))
+
+
+def _cheapest_scale(menu: Menu) -> Scale:
+    """A Gaussian vine would spend nearly all its time between logits and normal scores."""
+    return SCORES if menu.names == ("independence", "gaussian") else LOGITS
+
+
+def edge_outputs(
+    copula: Rotated, first: Array, second: Array, scale: Scale = LOGITS
+) -> tuple[Array, Array, Array]:
+    """The log density and both h-functions."""
+    log_prob, h1, h2 = copula.evaluate(scale.point(first), scale.point(second))
+    return log_prob, scale.number(h1), scale.number(h2)
 
 
 def conditionals(menu: Menu, copula: Coded, first: Array, second: Array) -> tuple[Array, Array]:
@@ -88,14 +107,17 @@ def _in_precision(table: EdgeTable, like: Array) -> Coded:
     return table.copulas._replace(params=table.copulas.params.astype(like.dtype))
 
 
-def sweep(table: EdgeTable, logits: Array) -> Sweep:
+def sweep(table: EdgeTable, logits: Array, scale: Scale = LOGITS) -> Sweep:
     """Evaluate every edge."""
 
     def step(first: Array, second: Array, copula: Coded) -> tuple[list[Array], Array]:
-        log_prob, *outputs = table.menu.switch(copula, lambda c: edge_outputs(c, first, second))
+        log_prob, *outputs = table.menu.switch(
+            copula, lambda rotated: edge_outputs(rotated, first, second, scale)
+        )
         return outputs, log_prob
 
-    return Sweep(*scan_edges(table.structure, logits, step, _in_precision(table, logits)))
+    values = scale.number(Logit(logits))
+    return Sweep(*scan_edges(table.structure, values, step, _in_precision(table, logits)))
 
 
 def scores(table: EdgeTable, logits: Array, included: Array | None = None) -> Scores:
@@ -139,7 +161,7 @@ def scores(table: EdgeTable, logits: Array, included: Array | None = None) -> Sc
 @jax.custom_jvp
 def log_prob(table: EdgeTable, logits: Array) -> Array:
     """The log density. Reverse mode through the sweep would store every family's intermediates."""
-    return sweep(table, logits).log_probs.sum(axis=0)
+    return sweep(table, logits, _cheapest_scale(table.menu)).log_probs.sum(axis=0)
 
 
 @log_prob.defjvp
@@ -151,32 +173,32 @@ def _(args: tuple[EdgeTable, Array], tangents: tuple[EdgeTable, Array]) -> tuple
 
 def rosenblatt(table: EdgeTable, logits: Array) -> Array:
     """Each variable's conditional probability given those before it in the order."""
-    return sweep(table, logits).workspace[table.structure.residuals]
+    scale = _cheapest_scale(table.menu)
+    return scale.point(sweep(table, logits, scale).workspace[table.structure.residuals]).logit
 
 
 def inverse_rosenblatt(table: EdgeTable, levels: Array) -> Array:
     """The points whose Rosenblatt transform is `levels`."""
     structure, menu = table.structure, table.menu
+    point, number = _cheapest_scale(menu)
 
     def invert(workspace: Array, edge: tuple[Any, ...]) -> tuple[Array, None]:
         row, inputs, later, copula = edge
         given, level = workspace[inputs[1 - later]], workspace[row + 1 - later]
 
         def solve(copula: Rotated) -> Array:
-            return copula.inverse(Logit(given), Logit(level), given_second=later == 0).logit
+            return number(copula.inverse(point(given), point(level), given_second=later == 0))
 
         def reverse_conditional(copula: Rotated) -> Array:
-            _, h1, h2 = edge_outputs(
-                copula, *jnp.where(later == 0, jnp.stack([found, given]), jnp.stack([given, found]))
-            )
-            return jnp.where(later == 0, h1, h2)
+            return number(copula.conditional(point(found), point(given), given_second=later == 1))
 
         found = menu.switch(copula, solve)
         needed = jnp.any(structure.inputs == row + later)
         reverse = jax.lax.cond(
             needed, lambda: menu.switch(copula, reverse_conditional), lambda: given
         )
-        return workspace.at[inputs[later]].set(found).at[row + later].set(reverse), None
+        # In this order every read precedes the first write, so XLA need not copy the workspace.
+        return workspace.at[row + later].set(reverse).at[inputs[later]].set(found), None
 
     edges = (
         _output_rows(structure),
@@ -185,5 +207,7 @@ def inverse_rosenblatt(table: EdgeTable, levels: Array) -> Array:
         _in_precision(table, levels),
     )
     scheduled = jax.tree.map(lambda column: jnp.asarray(column)[structure.schedule], edges)
-    workspace = empty_workspace(structure, levels).at[structure.residuals].set(levels)
-    return jax.lax.scan(invert, workspace, scheduled)[0][: structure.dimension]
+    workspace = (
+        empty_workspace(structure, levels).at[structure.residuals].set(number(Logit(levels)))
+    )
+    return point(jax.lax.scan(invert, workspace, scheduled)[0][: structure.dimension]).logit

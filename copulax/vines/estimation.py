@@ -18,7 +18,7 @@ from copulax.errors import check_choice
 from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul
 from copulax.numerics.sandwich import Estimates, influence
-from copulax.numerics.unit import Logit, interior
+from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
 from copulax.vines.rows import in_blocks
 from copulax.vines.vine import Vine
@@ -60,12 +60,6 @@ def estimate_vine(
     return Estimates(params, covariance, fixed, log_likelihood, status, steps)
 
 
-@jax.jit
-def gappy_logits(u: Array) -> Array:
-    """Copula data as logits, keeping NaN."""
-    return jnp.where(jnp.isnan(u), jnp.nan, interior(u).logit)
-
-
 def _at_bound(vine: Vine) -> Array:
     """Which parameters a search has left on a bound, or on the end of their usual range."""
     ends = jnp.asarray(np.concatenate([vine.menu.bounds, vine.menu.usual]), vine.params.dtype)
@@ -93,7 +87,9 @@ def fit_sequentially(vine: Vine, logits: Array, weights: Array) -> tuple[Solutio
             return best.unless(new.log_likelihood > best.log_likelihood, new)
 
         attempts = jnp.asarray(menu.attempts)[copula.family]
-        best = jax.lax.fori_loop(0, attempts, retry, Solution.untried(copula.params))
+        best = jax.lax.fori_loop(
+            0, attempts, retry, Solution.untried(copula.params.astype(first.dtype))
+        )
         return engine.conditionals(menu, copula._replace(params=best.params), first, second), best
 
     _, edges = engine.scan_edges(vine.structure, logits, step, (vine.copulas, counted))
@@ -112,7 +108,7 @@ def _joint_scores(vine: Vine, logits: Array) -> tuple[Array, Array]:
     return scores.log_prob, scores.by_params[vine.slots]
 
 
-def _edge_scores(vine: Vine, logits: Array) -> Array:
+def edge_scores(vine: Vine, logits: Array) -> Array:
     """The derivatives of each edge's log density in its own parameters."""
     logits, counted = _filled(vine, logits)
 
@@ -146,7 +142,7 @@ def sandwich(
 
         def of_block(block: Array) -> Array:
             return (
-                _joint_scores(moved, block)[1] if method == "joint" else _edge_scores(moved, block)
+                _joint_scores(moved, block)[1] if method == "joint" else edge_scores(moved, block)
             )
 
         return in_blocks(of_block, vine, logits) * weights

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from copulax.copulas import exchange
-from copulax.copulas.exchange import field, flipped
+from copulax.copulas.exchange import field
 from copulax.copulas.pair import PairCopula, pair
 from copulax.errors import InputError
 from copulax.vines.structure import Structure, check_size
@@ -39,7 +39,7 @@ def read_vinecopulib(text: str | bytes) -> tuple[Structure, list[PairCopula]]:
         for column in range(structure.dimension - 1 - tree):
             with _naming(f"tree{tree}/pc{column}"):
                 copulas = field(field(record, "pair copulas", dict), f"tree{tree}", dict)
-                pairs.append(exchange.from_record(field(copulas, f"pc{column}", dict)))
+                pairs.append(pair(*exchange.from_record(field(copulas, f"pc{column}", dict))))
     return structure, pairs
 
 
@@ -60,7 +60,7 @@ def write_vinecopulib(structure: Structure, pairs: Sequence[PairCopula]) -> str:
     for tree, column, partner, copula in _cells(structure, pairs):
         partners[tree].append(owners.index(partner) + 1)
         with _naming(f"The edge of {owners[column]} and {partner} in tree {tree + 1}"):
-            trees.setdefault(f"tree{tree}", {})[f"pc{column}"] = exchange.to_record(copula)
+            trees.setdefault(f"tree{tree}", {})[f"pc{column}"] = json.loads(copula.to_vinecopulib())
     array = {"d": len(owners), "t": structure.trees, "data": partners}
     return json.dumps(
         {
@@ -88,7 +88,7 @@ def read_vinecopula(
     for row in range(size - 1, size - 1 - structure.trees, -1):
         for column in range(row):
             with _naming(f"Entry [{row + 1}, {column + 1}]"):
-                pairs.append(flipped(exchange.from_code(*stack[1:, row, column])))
+                pairs.append(PairCopula.from_vinecopula(*stack[1:, row, column]).flipped())
     return structure, pairs
 
 
@@ -102,7 +102,7 @@ def write_vinecopula(structure: Structure, pairs: Sequence[PairCopula]) -> RVine
     for tree, column, partner, copula in _cells(structure, pairs):
         matrix[-1 - tree, column] = partner + 1
         with _naming(f"The edge of {owners[column]} and {partner} in tree {tree + 1}"):
-            entries[:, -1 - tree, column] = exchange.to_code(flipped(copula))
+            entries[:, -1 - tree, column] = copula.flipped().to_vinecopula()
     return RVineMatrix(matrix, entries[0].astype(int), entries[1], entries[2])
 
 
@@ -112,10 +112,12 @@ def _cells(
     """Each edge's tree, column and other variable, and its copula with the column's first."""
     columns = np.argsort(np.asarray(structure.order)[::-1]).tolist()
     edges = zip(structure.edges, np.asarray(structure.later).tolist(), pairs, strict=True)
-    return sorted(
-        (len(edge.given), columns[edge[:2][later]], edge[:2][1 - later], flipped(c) if later else c)
-        for edge, later, c in edges
-    )
+    cells = []
+    for edge, later, copula in edges:
+        owner, partner = edge[:2][:: -1 if later else 1]
+        turned = copula.flipped() if later else copula
+        cells.append((len(edge.given), columns[owner], partner, turned))
+    return sorted(cells)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from copulax.copulas.checks import MIN_ROWS, check_columns, column_names, weight
 from copulax.errors import InputError, check_choice
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.padding import pad
+from copulax.numerics.unit import gappy_logits
 from copulax.vines import estimation
 from copulax.vines.result import VineFit
 from copulax.vines.vine import Vine
@@ -29,7 +30,7 @@ class Data(NamedTuple):
         names = column_names(u, dimension)
         check_columns(values[weights > 0], names)
         # Column by column, so that a new dimension compiles nothing.
-        logits = np.stack([estimation.gappy_logits(pad(column, np.nan)) for column in values.T])
+        logits = np.stack([gappy_logits(pad(column, np.nan)) for column in values.T])
         return cls(logits, pad(weights, 0), names)
 
 

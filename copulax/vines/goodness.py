@@ -16,9 +16,9 @@ from copulax.numerics import normal
 from copulax.numerics.optimise import require_convergence
 from copulax.numerics.precision import tiny
 from copulax.numerics.threads import host_jit, threaded_map
-from copulax.numerics.unit import Logit
+from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
-from copulax.vines.estimation import fit_sequentially, gappy_logits
+from copulax.vines.estimation import fit_sequentially
 from copulax.vines.fitting import check_vine, compact
 from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine

@@ -15,7 +15,7 @@ from copulax.numerics.threads import host_jit, threaded_map
 from copulax.numerics.unit import interior
 from copulax.vines.engine import EdgeTable
 
-_WORKSPACE = 1 << 22  # Numbers in the workspace of one block.
+_WORKSPACE = 1 << 25  # Numbers in a block's workspace. XLA shares only long loops among cores.
 _SHORT, _LONG = 128, 2048  # Rows in a block of an eager call.
 
 
@@ -39,7 +39,7 @@ def at_points(function: Callable[..., Array], table: EdgeTable, u: Any, *extra: 
         return _at_once(function, table, u, *extra)
     # Blocks of a fixed length use every core, and a new number of rows compiles nothing.
     points = np.asarray(u).reshape(-1, u.shape[-1])
-    short = len(points) <= _LONG // 2 or table.structure.values * _LONG > 4 * _WORKSPACE
+    short = len(points) <= _LONG // 2 or table.structure.values * _LONG > _WORKSPACE // 2
     length = _SHORT if short else _LONG
 
     def block(start: int) -> np.ndarray:

@@ -1,9 +1,12 @@
 """Choosing pair copulas tree by tree, with the edges of a tree fitted side by side."""
 
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+from jax import Array
 
 from copulax.copulas.checks import MIN_ROWS
 from copulax.copulas.menu import Coded, Menu
@@ -11,7 +14,7 @@ from copulax.copulas.pair import PairCopula, pair
 from copulax.copulas.search import Search, penalty
 from copulax.numerics.optimise import Status
 from copulax.numerics.threads import Mapper, host_jit, threaded_map
-from copulax.vines.engine import conditionals
+from copulax.numerics.unit import Logit
 from copulax.vines.structure import Edge, Structure
 from copulax.vines.vine import Vine
 
@@ -20,8 +23,6 @@ Criterion = Callable[[Search, np.ndarray, np.ndarray], np.ndarray]
 
 Values = dict[tuple[int, frozenset[int]], np.ndarray]
 """Logits of conditional values, by variable and given variables, with NaN for gaps."""
-
-_conditionals = host_jit(conditionals)
 
 
 class Sample(NamedTuple):
@@ -70,7 +71,7 @@ def winner(sample: Sample, search: Search, scores: np.ndarray) -> Choice:
     copula, solutions = search.menu.decode(search.coded(best)), search.solutions
     if not copula.params:
         return independence(sample)
-    outputs = _conditionals(search.menu, search.coded(best), *sample.logits)
+    outputs = _conditionals(search.menu, search.coded(best), sample.logits)
     outputs = np.where(sample.weights > 0, outputs, np.nan)
     log_likelihood, status = float(solutions.log_likelihood[best]), int(solutions.status[best])
     information = solutions.information[best, : len(copula.params)].tolist()
@@ -106,7 +107,11 @@ def compile_search(menu: Menu, weights: np.ndarray, mapper: Mapper) -> None:
     """Compile the two programs of a selection at the same time, by running them on no data."""
     sample = Sample(np.zeros((2, len(weights)), weights.dtype), np.zeros_like(weights))
     copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, weights.dtype))
-    jobs = (lambda: Search.run(menu, *sample), lambda: _conditionals(menu, copula, *sample.logits))
+    jobs = (
+        lambda: Search.run(menu, *sample),
+        lambda: _conditionals(menu, copula, sample.logits),
+        lambda: importlib.import_module("scipy.stats"),  # It takes a second, and tau needs it.
+    )
     mapper(lambda job: job(), jobs)
 
 
@@ -129,7 +134,19 @@ def select_on_logits(
         return winner(sample, search, criterion(search, *sample))
 
     with threaded_map() as mapper:
-        compile_search(menu, np.asarray(weights), mapper)
+        if trees:
+            compile_search(menu, np.asarray(weights), mapper)
         grown = grow(list(logits), weights, lambda depth, _: trees[depth], choose, mapper)
         pairs = [choice.copula for _ in trees for choice in next(grown).values()]
     return Vine.from_pairs(structure, pairs)
+
+
+@host_jit
+def _conditionals(menu: Menu, copula: Coded, logits: Array) -> Array:
+    """Both h-functions, one after the other: that compiles in half the time."""
+
+    def given(side: Array) -> Array:
+        known, other = Logit(logits[side]), Logit(logits[1 - side])
+        return menu.switch(copula, lambda c: c.conditional(known, other, side == 1).logit)
+
+    return jax.lax.map(given, np.arange(2))

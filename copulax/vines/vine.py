@@ -63,7 +63,8 @@ class Vine(engine.EdgeTable, Copula):
             )
         if any(copula.batch_shape for copula in flat):
             raise InputError("The pair copulas of a vine must have scalar parameters.")
-        menu = Menu.of([*families, *(copula.family for copula in flat)] or "independence")
+        # A lone family would need no switch, and XLA would fuse it into loops ten times slower.
+        menu = Menu.of(["independence", *families, *(copula.family for copula in flat)])
         family = np.array([menu.names.index(copula.family) for copula in flat], np.int32)
         slots = Slots(*np.nonzero(np.arange(menu.width) < menu.counts[family][:, None]))
         values = [value for copula in flat for value in copula.params]

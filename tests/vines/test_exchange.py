@@ -7,7 +7,6 @@ import pyvinecopulib as pv
 from numpy.testing import assert_allclose, assert_array_equal
 
 import copulax as cx
-from copulax.copulas import exchange
 from copulax.copulas.families import FAMILIES
 from tests import peer
 
@@ -100,9 +99,9 @@ def test_vinecopulas_matrices_survive_a_round_trip(trees):
     ],
 )
 def test_vinecopulas_codes(code, par, par2, log_prob):
-    copula = exchange.from_code(code, par, par2)
+    copula = cx.PairCopula.from_vinecopula(code, par, par2)
     assert_allclose(np.log(peer.bicop(copula).pdf(np.array([[0.2, 0.7]]))), log_prob)
-    assert exchange.to_code(copula) == (code, par, par2)
+    assert copula.to_vinecopula() == (code, par, par2)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +117,7 @@ def test_vinecopulas_codes(code, par, par2, log_prob):
     ids=repr,
 )
 def test_limits_and_rotations_that_vinecopulib_lacks_are_written_as_their_equals(copula):
-    theirs = pv.Bicop.from_json(json.dumps(exchange.to_record(copula)))
+    theirs = pv.Bicop.from_json(copula.to_vinecopulib())
     assert_allclose(np.log(theirs.pdf(U[:, :2])), copula.log_prob(U[:, :2]), atol=1e-9)
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import copulax as cx
-from copulax.vines import engine
+from copulax.vines import engine, rows
 from tests import peer
 
 POINT = np.array([0.2, 0.5, 0.7])
@@ -111,9 +111,10 @@ def test_a_new_structure_of_the_same_size_is_not_traced_again():
         chex.assert_trees_all_close(jitted(vine), vine.log_prob(u), rtol=1e-12)
 
 
-def test_a_new_number_of_rows_compiles_nothing_and_jit_agrees_across_blocks(caplog):
+def test_a_new_number_of_rows_compiles_nothing_and_jit_agrees_across_blocks(caplog, monkeypatch):
     vine = cx.Vine.from_pairs(cx.Structure.dvine(30), [cx.pair("gaussian", 0.05)] * 435)
     u = np.random.default_rng(0).uniform(size=(10_001, 30))
+    monkeypatch.setattr(rows, "_WORKSPACE", 1 << 22)
     whole = np.asarray(vine.log_prob(u))
     with jax.log_compiles():
         assert_array_equal(vine.log_prob(u[:3000]), whole[:3000])

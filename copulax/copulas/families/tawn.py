@@ -5,6 +5,9 @@ With x = -log u and y = -log v,
     -log C = (1 - ψ₁) x + (1 - ψ₂) y + A,    A = ((ψ₁ x)^θ + (ψ₂ y)^θ)^(1/θ).
 """
 
+import functools
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -46,9 +49,22 @@ class Tawn(Family):
     parameters = (_PSI1, _PSI2, _THETA)
     exchangeable = False
 
+    def __init__(self, cases: Sequence[tuple[Array, "Tawn"]] = ()) -> None:
+        self.cases = cases
+
+    def or_special_cases(self, cases: Sequence[tuple[Array, "Tawn"]]) -> Family:
+        return Tawn(cases)
+
     def expand(self, params: Params) -> Params:
         """(ψ₁, ψ₂, θ)."""
-        return params
+        full = params
+        for flag, case in self.cases:
+            full = tuple(map(functools.partial(jnp.where, flag), case.expand(params[:2]), full))
+        return full
+
+    def transposed(self, params: Params) -> tuple[str, Params]:
+        psi1, psi2, theta = params
+        return self.name, (psi2, psi1, theta)
 
     def evaluate(self, params: Params, u: Unit, v: Unit) -> Evaluation:
         psi1, psi2, theta = self.expand(params)
@@ -99,10 +115,14 @@ class Tawn1(Tawn):
 
     name = "tawn1"
     parameters = (_PSI, _THETA)
+    special_case_of = Tawn.name
 
     def expand(self, params: Params) -> Params:
         psi, theta = params
         return psi, jnp.ones_like(psi), theta
+
+    def transposed(self, params: Params) -> tuple[str, Params]:
+        return Tawn2.name if self.name == Tawn1.name else Tawn1.name, params
 
     def starts(self, tau: Array) -> list[Start]:
         return [(psi, theta) for psi, _, theta in super().starts(tau)[:2]]

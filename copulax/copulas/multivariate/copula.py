@@ -74,6 +74,10 @@ class MultivariateCopula(Copula):
         """The free parameters of a copula that has no batch axes."""
         return jnp.stack(self.params)
 
+    @property
+    def parameter_count(self) -> int:
+        return len(self.vector)
+
     def with_vector(self, vector: Array) -> Self:
         """This copula with other free parameters."""
         return self.with_params(*vector)

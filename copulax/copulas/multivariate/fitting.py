@@ -12,15 +12,15 @@ from copulax.copulas.multivariate.likelihood import (
     fit_logits,
     gap_bucket,
     observed_information,
-    to_logits,
 )
 from copulax.copulas.multivariate.unstructured import Unstructured
 from copulax.copulas.result import Fit
 from copulax.errors import InputError
-from copulax.numerics.arguments import as_table
 from copulax.numerics.information import invert
 from copulax.numerics.optimise import Solution, Status, require_convergence
 from copulax.numerics.padding import pad
+from copulax.numerics.precision import as_float
+from copulax.numerics.unit import gappy_logits
 from copulax.numerics.weights import check_counts
 
 REMEDY = "Look for columns that others determine, or pass strict=False for the best point found."
@@ -38,7 +38,7 @@ def fit_multivariate(
         weights: One for each row; a weight of 2 counts the row twice.
         strict: Raise if the search does not converge. Otherwise see `fit.converged`.
     """
-    values = as_table(u, "u")
+    values = as_float(u, "u")
     if values.ndim != 2:
         raise InputError(f"u must have shape (n, d), but has shape {values.shape}.")
     copula, names = template(family, values.shape[1], structure), column_names(u, values.shape[1])
@@ -49,7 +49,7 @@ def fit_multivariate(
     check_counts(weights)
     check_overlap(copula, ~np.isnan(u), names)
 
-    sample = to_logits(pad(u, 0.5)), pad(weights, 0), gap_bucket(copula, u)
+    sample = gappy_logits(pad(u, 0.5).T), pad(weights, 0), gap_bucket(copula, u)
     model, solution = fit_logits(copula, *sample)
     if strict:
         require_convergence(solution.status, f"The {family} fit", REMEDY)

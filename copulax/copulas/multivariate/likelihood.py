@@ -18,7 +18,7 @@ from copulax.copulas.multivariate.matrix_search import best_matrix
 from copulax.copulas.multivariate.unstructured import Unstructured
 from copulax.numerics.optimise import Solution, Status, maximise
 from copulax.numerics.precision import as_float, epsilon, is_traced, matmul, tiny
-from copulax.numerics.unit import Logit, Unit, interior
+from copulax.numerics.unit import Logit, Unit, gappy_logits
 from copulax.numerics.weights import row_weights
 
 
@@ -46,7 +46,7 @@ def multivariate_mle(
     copula, weights = template(family, u.shape[1], structure), row_weights(weights, u, "u")
     if max_gaps is None:
         max_gaps = u.shape[1] if is_traced(u) else gap_bucket(copula, u)
-    return fit_logits(copula, to_logits(u), weights, max_gaps)[1]
+    return fit_logits(copula, gappy_logits(u.T), weights, max_gaps)[1]
 
 
 def gap_bucket(copula: Any, data: Any) -> int:
@@ -55,12 +55,6 @@ def gap_bucket(copula: Any, data: Any) -> int:
     if most and isinstance(copula, Unstructured):
         return min(1 << (most - 1).bit_length(), dimension)
     return dimension if most else 0
-
-
-@jax.jit
-def to_logits(u: Array) -> Array:
-    """Data (n, d) as logits (d, n) that keep their NaNs."""
-    return jnp.where(jnp.isnan(u.T), jnp.nan, interior(u.T).logit)
 
 
 def prepare(logits: Array, max_gaps: int) -> tuple[Unit, Gaps | None]:

@@ -59,10 +59,17 @@ _LIMITS = {
 def parse(text: str | bytes, what: str) -> dict[str, Any]:
     """The object in a JSON text."""
     try:
-        record = json.loads(text.encode() if isinstance(text, str) else text)
+        record = json.loads(text.encode() if isinstance(text, str) else text, parse_float=_number)
     except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"Expected the JSON text of {what}, not a file name: {error}") from None
+        raise InputError(
+            f"This is not the JSON text of {what}: {error}. For a file, pass its contents."
+        ) from None
     return field({"JSON text": record}, "JSON text", dict)
+
+
+def _number(digits: str) -> float:
+    """R and others write whole numbers with a point."""
+    return int(value) if (value := float(digits)).is_integer() else value
 
 
 def field(record: dict[str, Any], key: str, kind: type[T]) -> T:
@@ -89,7 +96,7 @@ def from_record(record: dict[str, Any]) -> Plain:
     values = field(record, "par", dict).get("data") or []
     if not isinstance(values, list) or not all(isinstance(v, int | float) for v in values):
         raise InputError("The parameters must be a list of numbers.")
-    return families[name], values, field(record, "rot", int)
+    return families[name], list(map(float, values)), field(record, "rot", int)
 
 
 def to_record(copula: Plain) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """One-call estimators for pair copulas."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -11,16 +11,14 @@ from copulax.copulas.families import FAMILIES
 from copulax.copulas.likelihood import complete_logits, observed_information
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula
+from copulax.copulas.result import Tabled
 from copulax.copulas.rotation import check_rotation
 from copulax.copulas.search import Search, penalty
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.padding import pad
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-class PairFit(eqx.Module):
+class PairFit(eqx.Module, Tabled):
     """A pair copula fitted by maximum likelihood.
 
     Attributes:
@@ -41,29 +39,12 @@ class PairFit(eqx.Module):
     converged: bool
 
     @property
-    def standard_errors(self) -> np.ndarray:
-        return np.sqrt(np.diag(self.covariance))
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in FAMILIES[self.model.family].parameters]
 
     @property
-    def aic(self) -> float:
-        return self._criterion("aic")
-
-    @property
-    def bic(self) -> float:
-        return self._criterion("bic")
-
-    def summary(self) -> "pd.DataFrame":
-        """A row for each parameter: its estimate, standard error and whether it is at a bound."""
-        import pandas as pd
-
-        names = [parameter.name for parameter in FAMILIES[self.model.family].parameters]
-        columns = {"estimate": np.array(self.model.params), "se": self.standard_errors}
-        return pd.DataFrame(
-            columns | {"at_bound": self.at_bound}, pd.Index(names, name="parameter")
-        )
-
-    def _criterion(self, name: str) -> float:
-        return -2 * self.log_likelihood + penalty(name, self.size) * len(self.model.params)
+    def estimates(self) -> np.ndarray:
+        return np.array(self.model.params)
 
 
 def fit_pair(

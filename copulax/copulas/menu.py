@@ -87,7 +87,6 @@ class Menu:
 
     def switch(self, copula: Coded, function: Callable[[Rotated], Any]) -> Any:
         """Apply `function` to one coded copula."""
-
         hosts = [
             f.special_case_of if f.special_case_of in self.names else f.name for f in self.families
         ]

@@ -1,9 +1,9 @@
-"""A fit whose parameters form one named vector."""
+"""What fits report."""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,45 @@ if TYPE_CHECKING:
 M = TypeVar("M")
 
 
+class Assessed:
+    """The figures that every fit derives from its covariance and its log-likelihood."""
+
+    @property
+    def standard_errors(self: Any) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def aic(self) -> float:
+        return self._criterion("aic")
+
+    @property
+    def bic(self) -> float:
+        return self._criterion("bic")
+
+    def _criterion(self, name: str) -> float:
+        raise NotImplementedError
+
+
+class Tabled(Assessed):
+    """A fit whose parameters form one named vector, all estimated from the same rows."""
+
+    def summary(self: Any) -> "pd.DataFrame":
+        """A row for each parameter: its estimate, standard error and whether it is at a bound."""
+        import pandas as pd
+
+        columns = {
+            "estimate": self.estimates,
+            "se": self.standard_errors,
+            "at_bound": self.at_bound,
+        }
+        return pd.DataFrame(columns, pd.Index(self.names, name="parameter"))
+
+    def _criterion(self: Any, name: str) -> float:
+        return -2 * self.log_likelihood + penalty(name, self.size) * len(self.estimates)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Generic[M]):
+class Fit(Tabled, Generic[M]):
     """A model fitted by maximum likelihood.
 
     Attributes:
@@ -44,33 +81,7 @@ class Fit(Generic[M]):
         """That of the estimates; NaN for a parameter that is at a bound or has no effect."""
         return self.find_covariance()
 
-    @property
-    def standard_errors(self) -> np.ndarray:
-        return np.sqrt(np.diag(self.covariance))
-
-    @property
-    def aic(self) -> float:
-        return self._criterion("aic")
-
-    @property
-    def bic(self) -> float:
-        return self._criterion("bic")
-
-    def summary(self) -> "pd.DataFrame":
-        """A row for each parameter: its estimate, standard error and whether it is at a bound."""
-        import pandas as pd
-
-        columns = {
-            "estimate": self.estimates,
-            "se": self.standard_errors,
-            "at_bound": self.at_bound,
-        }
-        return pd.DataFrame(columns, pd.Index(self.names, name="parameter"))
-
     def __repr__(self) -> str:
         scores = f"log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
         doubt = "" if self.converged else " (not converged)"
         return f"{self.model}\nfitted to {self.size:g} rows{doubt}: {scores}"
-
-    def _criterion(self, name: str) -> float:
-        return -2 * self.log_likelihood + penalty(name, self.size) * len(self.estimates)

@@ -20,7 +20,6 @@ from copulax.numerics.optimise import Status, require_convergence
 from copulax.vines.dissmann import select_vine
 from copulax.vines.estimation import fit_sequentially
 from copulax.vines.fitting import fit_vine
-from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
 Kind = PairCopula | Fittable | None
@@ -84,12 +83,7 @@ def second_stage(
         if kind is None:
             fit = select_vine(u, weights=weights, strict=strict, **options)
         else:
-            vine = (
-                Vine.from_pairs(Structure.dvine(2), [kind])
-                if isinstance(kind, PairCopula)
-                else kind
-            )
-            fit = fit_vine(u, vine, weights=weights, strict=strict)
+            fit = fit_vine(u, kind, weights=weights, strict=strict)
         found = Vine.from_pairs(fit.model.structure, fit.model.pairs)
         if np.nanmax(np.abs(logits)) < -0.7 * np.log(np.finfo(logits.dtype).eps):
             return found, fit.log_likelihood, fit.converged

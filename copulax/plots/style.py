@@ -11,7 +11,7 @@ from matplotlib.textpath import text_to_path
 
 from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
-from copulax.vines.structure import Edge
+from copulax.vines.edges import Edge
 
 INK, GREY, FAINT = "#222222", "#8a8a8a", "#d9d9d9"
 POSITIVE, NEGATIVE = "#1f5fa8", "#c4501b"

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from copulax.copulas.checks import MIN_ROWS, check_columns, column_names, weighted_sample
+from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError, check_choice
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.padding import pad
 from copulax.numerics.unit import gappy_logits
 from copulax.vines import estimation
 from copulax.vines.result import VineFit
+from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
 MAX_PARAMETERS = 3000
@@ -35,20 +37,20 @@ class Data(NamedTuple):
 
 
 def fit_vine(
-    u: Any, vine: Vine, method: str = "sequential", *, weights: Any = None, strict: bool = True
+    u: Any, vine: Any, method: str = "sequential", *, weights: Any = None, strict: bool = True
 ) -> VineFit:
     """Estimate the parameters of a vine by maximum likelihood.
 
     Args:
         u: Copula data of shape (n, d). An edge uses the rows in which none of its variables, the
             given ones included, is NaN.
-        vine: Gives the structure, families and rotations. Its parameter values are ignored.
+        vine: A vine or a fit, for its structure, families and rotations alone.
         method: "sequential" fits edge by edge; "joint" goes on to maximise the whole likelihood.
         weights: One for each row; a weight of 2 counts the row twice.
         strict: Raise if a search does not converge. Otherwise see `fit.converged`.
     """
     check_choice("method", method, estimation.METHODS)
-    check_vine(vine)
+    vine = as_vine(vine)
     if method == "joint":
         _check_count(vine, "A joint fit")
     logits, weights, names = data = Data.of(u, weights, vine.dimension)
@@ -90,9 +92,14 @@ def covariance(vine: Vine, data: Data, method: str, information: np.ndarray) -> 
     return np.where(fixed | fixed[:, None], np.nan, matrix)
 
 
-def check_vine(vine: Any) -> None:
-    if not isinstance(vine, Vine):
-        raise InputError(f"Expected a Vine, such as a fit's `.model`, not a {type(vine).__name__}.")
+def as_vine(model: Any) -> Vine:
+    """The vine of a fit, or a pair copula as a vine of one edge."""
+    model = getattr(model, "model", model)
+    if isinstance(model, PairCopula):
+        return Vine.from_pairs(Structure.dvine(2), [model])
+    if not isinstance(model, Vine):
+        raise InputError(f"Expected a vine or a pair copula, not a {type(model).__name__}.")
+    return model
 
 
 def compact(vine: Vine, like: np.ndarray) -> Vine:

@@ -9,7 +9,6 @@ import numpy as np
 from jax import Array
 
 from copulax.copulas.checks import check_columns, column_names, weighted_sample
-from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError, check_choice
 from copulax.margins.ranks import pseudo_observations
 from copulax.numerics import normal
@@ -19,8 +18,7 @@ from copulax.numerics.threads import host_jit, threaded_map
 from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
 from copulax.vines.estimation import fit_sequentially
-from copulax.vines.fitting import check_vine, compact
-from copulax.vines.structure import Structure
+from copulax.vines.fitting import as_vine, compact
 from copulax.vines.vine import Vine
 
 MAX_PAIRED_ROWS = 20_000
@@ -86,10 +84,7 @@ def goodness_of_fit(
     check_choice("statistic", statistic, STATISTICS)
     if not 1 <= replicates <= MAX_REPLICATES:
         raise InputError(f"replicates must lie between 1 and {MAX_REPLICATES}, not {replicates}.")
-    vine = getattr(model, "model", model)
-    if isinstance(vine, PairCopula):
-        vine = Vine.from_pairs(Structure.cvine(2), [vine])
-    check_vine(vine)
+    vine = as_vine(model)
     values, _ = weighted_sample(u, None, vine.dimension)
     check_columns(values, column_names(u, vine.dimension))
     ranks = pseudo_observations(values).T

@@ -16,9 +16,10 @@ from copulax.copulas.menu import Menu
 from copulax.copulas.search import Search
 from copulax.numerics.threads import Mapper
 from copulax.vines.criteria import charges, mbicv
+from copulax.vines.edges import Edge, by_given
 from copulax.vines.selection import Choice, Sample, Values, grow, independence, winner
 from copulax.vines.spanning import SHAPES
-from copulax.vines.structure import Edge, Structure, by_given
+from copulax.vines.structure import Structure
 
 Measure = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
 _STEP = 0.05  # The share of the edges that each lower threshold lets in.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from copulax.copulas.result import Assessed
 from copulax.vines.criteria import PRIOR, charges, mbicv
 from copulax.vines.tables import edge_text
 from copulax.vines.vine import Vine
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class VineFit:
+class VineFit(Assessed):
     """The outcome of `select_vine` or `fit_vine`.
 
     Attributes:
@@ -46,14 +47,6 @@ class VineFit:
         return float(self.edge_log_likelihoods.sum())
 
     @property
-    def aic(self) -> float:
-        return self._criterion("aic")
-
-    @property
-    def bic(self) -> float:
-        return self._criterion("bic")
-
-    @property
     def mbicv(self) -> float:
         """The modified BIC for sparse vines."""
         return mbicv(self.model.dimension, *self._edges, self.edge_log_likelihoods, self.prior)
@@ -62,10 +55,6 @@ class VineFit:
     def covariance(self) -> np.ndarray:
         """The sandwich covariance of `model.params`; NaN for those at a bound or without effect."""
         return self.find_covariance()
-
-    @property
-    def standard_errors(self) -> np.ndarray:
-        return np.sqrt(np.diag(self.covariance))
 
     def summary(self, standard_errors: bool = False) -> "pd.DataFrame":
         """A row for each edge: the model's summary, its log-likelihood and its size."""

@@ -15,7 +15,8 @@ from copulax.copulas.search import Search, penalty
 from copulax.numerics.optimise import Status
 from copulax.numerics.threads import Mapper, host_jit, threaded_map
 from copulax.numerics.unit import Logit
-from copulax.vines.structure import Edge, Structure
+from copulax.vines.edges import Edge
+from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
 Criterion = Callable[[Search, np.ndarray, np.ndarray], np.ndarray]

@@ -5,30 +5,18 @@ variables. Edge e reads two rows, and writes its hfunc1 to row d + 2e and its hf
 """
 
 import itertools
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import equinox as eqx
 import numpy as np
 
 from copulax.errors import InputError
 from copulax.numerics.precision import is_traced
+from copulax.vines.edges import Edge, any_next_tree, simulation_order
 
 MAX_DIMENSION = 1000
 MAX_EDGES = 50_000
-
-
-class Edge(NamedTuple):
-    """The pair copula of (first, second) given some variables. Variables count from 0."""
-
-    first: int
-    second: int
-    given: tuple[int, ...]
-
-    @property
-    def members(self) -> frozenset[int]:
-        return frozenset((self.first, self.second, *self.given))
 
 
 class Structure(eqx.Module):
@@ -98,9 +86,7 @@ class Structure(eqx.Module):
             return self
         trees = self.edges_by_tree
         while len(trees) < self.dimension - 1:
-            values = [(v, e.members - {v}) for e in trees[-1] for v in e[:2]] if trees else None
-            groups = by_given(values or [(v, frozenset()) for v in range(self.dimension)])
-            trees.append([Edge(vs[0], v, given) for given, vs in groups for v in vs[1:]])
+            trees.append(any_next_tree(self.dimension, trees[-1] if trees else []))
         return Structure.from_edges(self.dimension, trees)
 
     def __repr__(self) -> str:
@@ -115,7 +101,7 @@ class Structure(eqx.Module):
         cls, dimension: int, trees: Sequence[Sequence[Edge]], first: Collection[int] = ()
     ) -> "Structure":
         """The vine with these edges in each tree, simulated from the variables `first` on."""
-        order = _peel(dimension, trees, first)
+        order = simulation_order(dimension, trees, first)
         return cls.from_trees(order, [[edge[:2] for edge in tree] for tree in trees])
 
     @classmethod
@@ -207,41 +193,6 @@ class Structure(eqx.Module):
             if row[0] >= 0
         ]
         return cls.from_trees(owners[::-1], trees)
-
-
-def by_given(
-    values: Iterable[tuple[int, frozenset[int]]],
-) -> list[tuple[tuple[int, ...], list[int]]]:
-    """The variables of conditional values, grouped by what they are given.
-
-    An edge may join two values only within a group: that is the proximity condition.
-    """
-    groups = defaultdict(list)
-    for variable, given in values:
-        groups[tuple(sorted(given))].append(variable)
-    return sorted((given, sorted(variables)) for given, variables in groups.items())
-
-
-def _peel(dimension: int, trees: Sequence[Sequence[Edge]], first: Collection[int]) -> list[int]:
-    """An order of simulation, found from its end: the last variable is in one edge of each tree."""
-    members = np.zeros((dimension, sum(map(len, trees))), bool)
-    for index, edge in enumerate(itertools.chain(*trees)):
-        members[list(edge.members), index] = True
-    counts, peeled = members.sum(axis=1), []
-    for left in range(dimension, 0, -1):
-        ends = np.flatnonzero(counts == min(len(trees), left - 1)).tolist()
-        ends = [v for v in ends if v not in peeled and (v not in first or left <= len(first))]
-        if not ends:
-            raise InputError(
-                f"This vine cannot be conditioned on variables {sorted(first)}, because they do "
-                "not form a vine of their own within it. Select one that can, with "
-                "select_vine(u, given=...)."
-            )
-        peeled.append(ends[-1])
-        removed = np.flatnonzero(members[ends[-1]])
-        counts -= members[:, removed].sum(axis=1)
-        members[:, removed] = False
-    return peeled[::-1]
 
 
 def check_size(dimension: int, trees: int) -> None:

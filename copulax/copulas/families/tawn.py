@@ -53,7 +53,7 @@ class Tawn(Family):
         self.cases = cases
 
     def or_special_cases(self, cases: Sequence[tuple[Array, "Tawn"]]) -> Family:
-        return Tawn(cases)
+        return Tawn(cases) if cases else self
 
     def expand(self, params: Params) -> Params:
         """(ψ₁, ψ₂, θ)."""

@@ -20,6 +20,7 @@ from timing import compare
 
 import copulax as cx
 from copulax.copulas.families import FAMILIES
+from copulax.vines.selection import compile_search
 
 cx.enable_x64()
 
@@ -68,6 +69,7 @@ def selection():
     controls = pv.FitControlsVinecop(family_set=pv.families.parametric, num_threads=THREADS)
     for name, u in samples.items():
         jax.clear_caches()
+        compile_search.cache_clear()
         ours, theirs = [], []
         compare(
             f"select_vine, {name}",
@@ -98,7 +100,7 @@ def evaluation(dimension=15, rows=100_000):
 def fitting(dimension=10, rows=2000):
     vine, peer = random_vine(dimension, list(STRONG)[:6])
     u = peer.sample(rows, seeds=[1])
-    refit = partial(peer.fit, u, num_threads=THREADS)
+    refit = partial(peer.fit, u, pv.FitControlsVinecop(num_threads=THREADS))
     compare("fit_vine, sequential", partial(cx.fit_vine, u, vine), refit)
     compare(
         "    with standard errors",

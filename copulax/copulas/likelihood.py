@@ -127,7 +127,7 @@ def fit_candidates(
 
         def unfinished(carry: tuple[Array, Array, Solution]) -> Array:
             done, best, held = carry
-            contends = held.log_likelihood + toll >= best + handicap
+            contends = held.log_likelihood > jnp.maximum(best + handicap - toll, margin)
             return (done == 0) | (done == 1) & contends & jnp.any(held.params == fences)
 
         first = jnp.array(0), best, Solution.untried(fitter.start(candidate))

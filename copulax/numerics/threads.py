@@ -12,8 +12,12 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
 def host_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jit` with a static first argument and vectors of full width. No other `jit` may call it."""
-    options = {"xla_cpu_prefer_vector_width": 512}
+    """`jit` with a static first argument, for a call that has one core. No `jit` may call it."""
+    # Use the widest vectors, and do not split short loops among threads that are busy already.
+    options = {
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    }
     return jax.jit(function, static_argnums=0, compiler_options=options)
 
 

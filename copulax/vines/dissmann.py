@@ -86,8 +86,8 @@ def select_vine(
         given=given,
         prior=prior,
     )
+    compile_search(menu, len(data.weights), data.weights.dtype)
     with threaded_map() as mapper:
-        compile_search(menu, data.weights, mapper)
         fixed = None if threshold == "auto" else float(threshold)
         return _assemble(growth.select(rules, *data[:2], fixed, mapper), rules, data, strict)
 

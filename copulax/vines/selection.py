@@ -1,5 +1,6 @@
 """Choosing pair copulas tree by tree, with the edges of a tree fitted side by side."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -104,16 +105,18 @@ def grow(
         yield {edge: choice._replace(outputs=None) for edge, choice in tree.items()}
 
 
-def compile_search(menu: Menu, weights: np.ndarray, mapper: Mapper) -> None:
+@functools.cache
+def compile_search(menu: Menu, rows: int, dtype: np.dtype) -> None:
     """Compile the two programs of a selection at the same time, by running them on no data."""
-    sample = Sample(np.zeros((2, len(weights)), weights.dtype), np.zeros_like(weights))
-    copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, weights.dtype))
+    sample = Sample(np.zeros((2, rows), dtype), np.zeros(rows, dtype))
+    copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, dtype))
     jobs = (
         lambda: Search.run(menu, *sample),
         lambda: _conditionals(menu, copula, sample.logits),
         lambda: importlib.import_module("scipy.stats"),  # It takes a second, and tau needs it.
     )
-    mapper(lambda job: job(), jobs)
+    with threaded_map() as mapper:
+        mapper(lambda job: job(), jobs)
 
 
 def select_on_logits(
@@ -134,9 +137,9 @@ def select_on_logits(
         search = Search.run(menu, *sample)
         return winner(sample, search, criterion(search, *sample))
 
+    if trees:
+        compile_search(menu, len(weights), weights.dtype)
     with threaded_map() as mapper:
-        if trees:
-            compile_search(menu, np.asarray(weights), mapper)
         grown = grow(list(logits), weights, lambda depth, _: trees[depth], choose, mapper)
         pairs = [choice.copula for _ in trees for choice in next(grown).values()]
     return Vine.from_pairs(structure, pairs)

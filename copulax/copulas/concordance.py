@@ -7,9 +7,15 @@ from scipy import special
 
 from copulax.margins.ranks import pseudo_observations
 
+_FEW_ROWS = 256  # Up to here, comparing all pairs takes less than SciPy's checks.
+
 
 def kendall_tau(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     """Tau-b, which allows for ties."""
+    if len(x) <= _FEW_ROWS:
+        across, up = (np.greater.outer(v, v).astype(weights.dtype) for v in (x, y))
+        agreed, *untied = (weights @ p @ weights for p in (across * (up - up.T), across, up))
+        return float(agreed / math.sqrt(math.prod(untied)))
     from scipy import stats
 
     if np.all(weights == weights[0]):

@@ -91,6 +91,8 @@ def _select_at(
             for given, variables in by_given(values)
             for first, second in itertools.combinations(variables, 2)
         ]
+        if len(edges) == len(logits) - 1 - depth:
+            return sorted(edges)  # They are a tree already.
         strengths = mapper(lambda edge: strength(Sample.of(edge, values, weights)), edges)
         return _span(rules, dict(zip(edges, strengths, strict=True)))
 

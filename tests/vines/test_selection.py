@@ -161,6 +161,13 @@ def test_weights_repeat_rows(measure):
     assert_allclose(fit.bic, cx.select_vine(repeated, NAMES, **options).bic, rtol=1e-6)
 
 
+@given(st.integers(20, 300), st.integers(0, 999))
+def test_weighted_tau_with_ties_is_scipys_on_repeated_rows(rows, seed):
+    x, y, counts = np.random.default_rng(seed).integers(1, 6, (3, rows))
+    truth = stats.kendalltau(np.repeat(x, counts), np.repeat(y, counts))[0]
+    assert_allclose(MEASURES["tau"](1.0 * x, 1.0 * y, 1.0 * counts), truth, atol=1e-12)
+
+
 def test_identical_columns_are_named_and_give_a_valid_vine():
     with pytest.warns(match="Columns 'a' and 'again'"):
         fit = cx.select_vine(pd.DataFrame({"a": U[:, 0], "again": U[:, 0], "b": U[:, 1]}), NAMES)

@@ -53,18 +53,17 @@ class Candidates(NamedTuple):
         """
         menu, rows = self.menu, jnp.asarray(self.rows)
 
-        def choose(first: Array, second: Array, counted: Array) -> tuple[list[Array], tuple]:
+        def choose(first: Array, second: Array, counted: Array) -> tuple[tuple, tuple]:
             fits = fit_candidates(
                 menu, rows, jnp.stack([first, second]), counted.astype(first.dtype)
             )
             price = {"aic": 2, "bic": jnp.log(jnp.maximum(counted.sum(), 1))}[self.criterion]
             best = jnp.nanargmin(price * menu.counts[self.rows[:, 0]] - 2 * fits.log_likelihood)
             copula = Coded(rows[best, 0], rows[best, 1], fits.params[best])
-            _, *outputs = menu.switch(copula, lambda c: engine.edge_outputs(c, first, second))
-            return outputs, (copula, best)
+            return engine.conditionals(menu, copula, first, second), (copula, best)
 
-        counted = engine.observed_edges(structure, ~jnp.isnan(logits))
-        return engine.scan_edges(structure, jnp.nan_to_num(logits), choose, counted)[1]
+        filled, counted = engine.fill_gaps(structure, logits)
+        return engine.scan_edges(structure, filled, choose, counted)[1]
 
     def vine(self, structure: Structure, copulas: Coded) -> Vine:
         """A vine whose `params` include the padding, so that any families fit the same code."""

@@ -78,6 +78,12 @@ def observed_edges(structure: Structure, observed: Array) -> Array:
     return jnp.asarray(structure.members, jnp.float32) @ (~observed).astype(jnp.float32) == 0
 
 
+def fill_gaps(structure: Structure, logits: Array) -> tuple[Array, Array]:
+    """The logits with 0 for NaN, and which edges count in each row."""
+    observed = ~jnp.isnan(logits)
+    return jnp.where(observed, logits, 0), observed_edges(structure, observed)
+
+
 def empty_workspace(structure: Structure, like: Array) -> Array:
     return jnp.zeros((structure.values, like.shape[1]), like.dtype)
 

@@ -66,16 +66,10 @@ def _at_bound(vine: Vine) -> Array:
     return jnp.any(ends[:, vine.copulas.family] == vine.copulas.params, axis=0)[vine.slots]
 
 
-def _filled(vine: engine.EdgeTable, logits: Array) -> tuple[Array, Array]:
-    """The logits with 0 in the gaps, and which edges count in each row."""
-    observed = ~jnp.isnan(logits)
-    return jnp.where(observed, logits, 0), engine.observed_edges(vine.structure, observed)
-
-
 @jax.jit
 def fit_sequentially(vine: Vine, logits: Array, weights: Array) -> tuple[Solution, Solution]:
     """Fit each edge to the conditional values of those before: the whole, and each edge's part."""
-    menu, (logits, counted) = vine.menu, _filled(vine, logits)
+    menu, (logits, counted) = vine.menu, engine.fill_gaps(vine.structure, logits)
 
     def step(first: Array, second: Array, edge: tuple[Coded, Array]) -> tuple[Any, Solution]:
         copula, counts = edge
@@ -104,13 +98,13 @@ def fit_sequentially(vine: Vine, logits: Array, weights: Array) -> tuple[Solutio
 
 
 def _joint_scores(vine: Vine, logits: Array) -> tuple[Array, Array]:
-    scores = engine.scores(vine, *_filled(vine, logits))
+    scores = engine.scores(vine, *engine.fill_gaps(vine.structure, logits))
     return scores.log_prob, scores.by_params[vine.slots]
 
 
 def edge_scores(vine: Vine, logits: Array) -> Array:
     """The derivatives of each edge's log density in its own parameters."""
-    logits, counted = _filled(vine, logits)
+    logits, counted = engine.fill_gaps(vine.structure, logits)
 
     def step(first: Array, second: Array, copula: Coded) -> tuple[Any, Array]:
         scores = pair_scores(vine.menu, copula, Logit(first), Logit(second))[1]
@@ -155,7 +149,7 @@ def sandwich(
 @jax.jit
 def edge_log_likelihoods(table: engine.EdgeTable, logits: Array, weights: Array) -> Array:
     def of_block(block: Array) -> Array:
-        filled, counted = _filled(table, block)
+        filled, counted = engine.fill_gaps(table.structure, block)
         return jnp.where(counted, engine.sweep(table, filled).log_probs, 0)
 
     return matmul(in_blocks(of_block, table, logits), weights)

@@ -1,0 +1,212 @@
+"""The finite Pólya tree on a box (section 1.7.2 of the thesis)."""
+
+import dataclasses
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import gammaln
+
+from copulax.errors import InputError
+from copulax.numerics.arguments import sample_shape
+from copulax.numerics.precision import as_float, epsilon, is_traced
+from copulax.numerics.pytree import Model
+from copulax.polya.nodes import Nodes
+
+
+class _Walk(NamedTuple):
+    """Points on their way down. Coordinates lie along the first axis."""
+
+    node: Array
+    within: Array  # The place in the present cell, from 0 to 1.
+    corner: Array  # The image of that cell.
+    width: Array
+    log_density: Array
+    keys: Array | None
+
+
+class PolyaTree(Model):
+    """A random density on a box, which is halved repeatedly along each coordinate in turn.
+
+    `log_prob`, `cdf`, `icdf` and `sample` describe the mean density, or a random one after `draw`.
+    A point has the shape of `lower`, which is () or (k,).
+
+    Attributes:
+        counts: The weight that goes left and right where each of the `nodes` splits.
+        alpha: The prior's Beta parameter at each halving.
+        key: What fixes the splits of a drawn density.
+    """
+
+    lower: Array
+    upper: Array
+    nodes: Nodes
+    counts: Array
+    alpha: Array
+    key: Array | None = None
+
+    def log_prob(self, x: Any) -> Array:
+        """The log density, which is -∞ outside the box. Cells are half-open, the last closed."""
+        return _to_uniform(self, self._points(x))[1]
+
+    def cdf(self, x: Any) -> Array:
+        """The distribution function, in one dimension."""
+        return _to_uniform(self._scalar("cdf"), as_float(x, "x"))[0]
+
+    def icdf(self, q: Any) -> Array:
+        """The quantile function, in one dimension."""
+        return _from_uniform(self._scalar("icdf"), as_float(q, "q"))
+
+    def warp(self, uniform: Any) -> Array:
+        """Points of the unit cube, moved so that they follow the density and stay evenly spread."""
+        return _from_uniform(self, self._points(uniform))
+
+    def sample(self, key: Array, shape: int | tuple[int, ...] = ()) -> Array:
+        """Independent points."""
+        shape = sample_shape(shape) + self.lower.shape
+        return self.warp(jax.random.uniform(key, shape, self.alpha.dtype))
+
+    def draw(self, key: Array) -> "PolyaTree":
+        """One random density. Its splits are drawn as they are visited, so it takes no memory."""
+        return dataclasses.replace(self, key=key)
+
+    def band(self, key: Array, x: Any, level: float = 0.95, draws: int = 1000) -> Array:
+        """The lower and upper limits of a pointwise credible band for the density, stacked."""
+        return _band(self, key, self._points(x), band_tails(level), draws)
+
+    @property
+    def log_marginal_likelihood(self) -> Array:
+        """The log density of the points under the prior, with weights counted as frequencies."""
+        return _log_marginal_likelihood(self)
+
+    def counts_at(self, split: Any, node: Array) -> tuple[Array, Array, Array, Array]:
+        """The weights that go left and right at this halving, and the nodes that they reach."""
+        nodes, bit = self.nodes, len(self.alpha) - 1 - split
+        forks = nodes.height[node] == bit
+        all_right = nodes.code[node] >> bit & 1 == 1
+        left, right = self.counts[node, 0], self.counts[node, 1]
+        return (
+            jnp.where(forks, left, jnp.where(all_right, 0, left + right)),
+            jnp.where(forks, right, jnp.where(all_right, left + right, 0)),
+            jnp.where(forks, nodes.children[node, 0], jnp.where(all_right, nodes.empty, node)),
+            jnp.where(forks, nodes.children[node, 1], jnp.where(all_right, node, nodes.empty)),
+        )
+
+    def transport(self, units: Array, warping: bool, depth: Any = None) -> tuple[Array, Array]:
+        """Map (n, k) points of the unit cube from the uniform law to the tree's, or else back.
+
+        Also returns the log density on the cube. `depth`, which may be traced, ends the descent.
+        """
+
+        def descend(split: Any, walk: _Walk) -> _Walk:
+            axis = split % units.shape[1]
+            left, right, left_node, right_node = self.counts_at(split, walk.node)
+            left, right = left + self.alpha[split], right + self.alpha[split]
+            keys = None
+            if walk.keys is not None:
+                keys, left, right = jax.vmap(_draw_split)(walk.keys, left, right)
+            left, right = left / (left + right), right / (left + right)
+            within = walk.within[axis]
+            cut = left if warping else 0.5
+            turn = within >= cut
+            share = jnp.where(turn, right, left)
+            within = (within - turn * cut) / (share if warping else 0.5)
+            step, shrink = (0.5, 0.5) if warping else (left, share)
+            return _Walk(
+                jnp.where(turn, right_node, left_node),
+                walk.within.at[axis].set(jnp.minimum(within, below_one)),
+                walk.corner.at[axis].add(turn * step * walk.width[axis]),
+                walk.width.at[axis].multiply(shrink),
+                walk.log_density + jnp.log(2 * share),
+                None if keys is None else jnp.where(turn, keys[:, 1], keys[:, 0]),
+            )
+
+        below_one = 1 - epsilon(units) / 2
+        within, each = jnp.clip(units.T, 0, below_one), (len(units),)
+        start = _Walk(
+            jnp.broadcast_to(self.nodes.root, each),
+            within,
+            jnp.zeros_like(within),
+            jnp.ones_like(within),
+            jnp.zeros(each, units.dtype),
+            None if self.key is None else jnp.broadcast_to(_typed(self.key), each),
+        )
+        end = jax.lax.fori_loop(0, len(self.alpha) if depth is None else depth, descend, start)
+        return (end.corner + end.width * end.within).T, end.log_density
+
+    def _points(self, x: Any) -> Any:
+        x = as_float(x, "x")
+        if self.lower.ndim and x.shape[-1:] != self.lower.shape:
+            raise InputError(
+                f"The tree has {self.lower.size} coordinates, but the points have shape {x.shape}."
+            )
+        return x
+
+    def _scalar(self, what: str) -> "PolyaTree":
+        if self.lower.size != 1:
+            raise InputError(f"{what} needs one dimension, but the tree has {self.lower.size}.")
+        return dataclasses.replace(self, lower=self.lower.reshape(()), upper=self.upper.reshape(()))
+
+
+def band_tails(level: float) -> tuple[float, float]:
+    """The probabilities at the ends of a central interval."""
+    if not is_traced(level) and not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, but is {level}.")
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def _typed(key: Array) -> Array:
+    return jax.random.wrap_key_data(key) if key.dtype == np.uint32 else key
+
+
+def _draw_split(key: Array, left: Array, right: Array) -> tuple[Array, Array, Array]:
+    keys = jax.random.split(key, 3)
+    shares = jax.nn.softmax(
+        jax.random.loggamma(keys[2], jnp.stack([left, right]), None, left.dtype)
+    )
+    return keys[:2], shares[0], shares[1]
+
+
+@jax.jit
+def _to_uniform(tree: PolyaTree, x: Array) -> tuple[Array, Array]:
+    sides = tree.upper - tree.lower
+    rows = x.astype(sides.dtype).reshape(-1, sides.size)
+    uniform, log_density = tree.transport((rows - tree.lower) / sides, warping=False)
+    outside = ((rows < tree.lower) | (rows > tree.upper)).any(-1)
+    log_density = jnp.where(outside, -jnp.inf, log_density - jnp.log(sides).sum())
+    log_density = jnp.where(jnp.isnan(rows).any(-1), jnp.nan, log_density)
+    uniform = jnp.where(rows >= tree.upper, 1, uniform)
+    return uniform.reshape(x.shape), log_density.reshape(x.shape[: x.ndim - sides.ndim])
+
+
+@jax.jit
+def _from_uniform(tree: PolyaTree, uniform: Array) -> Array:
+    rows = uniform.astype(tree.alpha.dtype).reshape(-1, tree.lower.size)
+    x = tree.lower + (tree.upper - tree.lower) * tree.transport(rows, warping=True)[0]
+    x = jnp.where(rows == 1, tree.upper, jnp.minimum(x, tree.upper))
+    return jnp.where((rows >= 0) & (rows <= 1), x, jnp.nan).reshape(uniform.shape)
+
+
+@functools.partial(jax.jit, static_argnums=4)
+def _band(tree: PolyaTree, key: Array, x: Array, tails: tuple[float, float], draws: int) -> Array:
+    logs = jax.lax.map(lambda key: tree.draw(key).log_prob(x), jax.random.split(key, draws))
+    return jnp.quantile(jnp.exp(logs), jnp.array(tails, logs.dtype), axis=0)
+
+
+@jax.jit
+def _log_marginal_likelihood(tree: PolyaTree) -> Array:
+    nodes, depth = tree.nodes, len(tree.alpha)
+
+    def add_split(split: Any, total: Array) -> Array:
+        left, right, *_ = tree.counts_at(split, jnp.arange(len(nodes.code)))
+        alpha, bit = tree.alpha[split], depth - 1 - split
+        rising = lambda start, count: gammaln(start + count) - gammaln(start)  # noqa: E731
+        terms = rising(alpha, left) + rising(alpha, right) - rising(2 * alpha, left + right)
+        present = (nodes.height <= bit) & (bit < nodes.top)
+        return total + jnp.where(present, terms + (left + right) * math.log(2), 0).sum()
+
+    uniform = -tree.counts[nodes.root].sum() * jnp.log(tree.upper - tree.lower).sum()
+    return jax.lax.fori_loop(0, depth, add_split, uniform)

@@ -1,7 +1,9 @@
 """The errors that copulax raises on purpose."""
 
 import difflib
+import importlib
 from collections.abc import Collection
+from typing import Any
 
 
 class CopulaxError(Exception):
@@ -29,3 +31,13 @@ def check_choice(what: str, name: object, choices: Collection[object]) -> None:
     """Raise unless `name` is one of `choices`."""
     if name not in list(choices):
         raise InputError(f"Unknown {what} {name!r}. {suggest(name, choices)}")
+
+
+def require(module: str, extra: str) -> Any:
+    """An optional dependency, or an error that says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'This needs {module}. In a clone of copulax, run: pip install -e ".[{extra}]"'
+        ) from error

@@ -1,6 +1,8 @@
 """The kinds of config. A new one is a file in this folder and a line in this list."""
 
 from copulax.studies.design import Design
+from copulax.studies.designs.density_analysis import DensityAnalysis
+from copulax.studies.designs.density_study import DensityStudy
 from copulax.studies.designs.longitudinal_analysis import LongitudinalAnalysis
 from copulax.studies.designs.longitudinal_prediction import LongitudinalPrediction
 from copulax.studies.designs.longitudinal_selection import LongitudinalSelection
@@ -11,4 +13,6 @@ DESIGNS: dict[str, type[Design]] = {
     "longitudinal-selection": LongitudinalSelection,
     "longitudinal-prediction": LongitudinalPrediction,
     "longitudinal-analysis": LongitudinalAnalysis,
+    "density-study": DensityStudy,
+    "density-analysis": DensityAnalysis,
 }

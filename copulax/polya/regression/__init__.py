@@ -1,0 +1,1 @@
+"""Conditional densities from Pólya trees that weight a query's neighbours."""

@@ -1,0 +1,130 @@
+"""The default estimator: y = m(x) + s(x)·z, where z follows a local tree centred on Student's t."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from copulax.numerics.precision import is_traced
+from copulax.numerics.pytree import Model
+from copulax.polya.regression.laws import StudentLeaves
+from copulax.polya.regression.sample import Sample, in_batches
+from copulax.polya.regression.stages import LEVELS, Location, Scale, Shape, held_out, learn
+from copulax.polya.regression.standard import Standardised, Units, standardise
+
+STEPS = 300
+_FOLDS, _GROUPS_PER_COVARIATE = 4, 64
+_PROBED_ROWS = 1024
+
+
+class CentredTree(Model):
+    """A fitted conditional law.
+
+    Attributes:
+        order: Where each row of the shuffled `data` stood in the sample.
+        sizes: The size of each row's held-out residual.
+        leaf: The leaf in which that residual falls, once it is divided by its scale.
+    """
+
+    data: Standardised
+    units: Units
+    order: Array
+    location: Location
+    scale: Scale
+    shape: Shape
+    sizes: Array
+    leaf: Array
+
+    def predict(self, x: Any) -> StudentLeaves:
+        """The laws at covariates of shape (m, p)."""
+        return _predict(self, self.data.sample.queries(x))
+
+    def error_ratio(self, groups: np.ndarray) -> float:
+        """The factor by which the location's absolute errors grow under these groups."""
+        sample = self.data.sample
+        regrouped = self.data._replace(
+            sample=sample._replace(groups=groups[:, np.asarray(self.order)])
+        )
+        chosen = np.asarray(sample.valid) & (np.arange(len(sample.y)) < _PROBED_ROWS)
+        new, usual = (
+            held_out(self.location, data, None, chosen) for data in (regrouped, self.data)
+        )
+        return float(np.abs(new).sum() / np.abs(usual).sum())
+
+
+def fit_centred(
+    key: Array, sample: Sample, resolution: Any = 0.0, steps: Any = STEPS
+) -> CentredTree:
+    """Learn the location, scale and shape in turn. Works under `jit` and `vmap`.
+
+    Args:
+        key: Shuffles the rows, and spreads rounded responses.
+        sample: The training data.
+        resolution: The unit to which the responses were rounded.
+        steps: Adam's steps for the location. The other stages take half as many.
+    """
+    data, units, order, jitter, folds = _prepare(key, sample, resolution, _folds(sample))
+
+    def cross_fit(kind: Any, targets: Array | None, steps: Any) -> tuple[Any, Array]:
+        stages = [learn(kind, data, targets, others, steps) for _, others in folds]
+        values = [held_out(stages[k], data, targets, own) for k, (own, _) in enumerate(folds)]
+        return _combine(stages, values)
+
+    # Called eagerly, each stage compiles while the one before it runs.
+    location, errors = cross_fit(Location, None, steps)
+    errors += jitter
+    sizes = jnp.abs(errors)
+    scale, scales = cross_fit(Scale, sizes, steps // 2)
+    leaf = _leaves(errors, scales)
+    shape = learn(Shape, data, leaf, data.sample.valid, steps // 2)
+    return CentredTree(data, units, order, location, scale, shape, sizes, leaf)
+
+
+def _folds(sample: Sample) -> int:
+    """With few groups, a kernel flatters the rows that tuned it, so other folds must tune it."""
+    groups, covariates = len(sample.y), len(sample.x)
+    if not is_traced(sample):
+        groups, covariates = len(np.unique(sample.groups[0])), np.count_nonzero(np.ptp(sample.x, 1))
+    return min(_FOLDS, groups) if groups <= _GROUPS_PER_COVARIATE * (covariates + 1) else 1
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def _prepare(key: Array, sample: Sample, resolution: Array, count: int) -> tuple[Any, ...]:
+    keys = jax.random.split(key)
+    place, spot = jax.random.uniform(keys[0], (len(sample.y), 2), sample.y.dtype).T
+    order = jnp.argsort(place + ~sample.valid)
+    data, units = standardise(sample.take(order))
+    jitter = (spot[order] - 0.5) * (resolution / units.y_spread).astype(spot.dtype)
+    valid, folds = data.sample.valid, [(data.sample.valid, data.sample.valid)]
+    if count > 1:
+        fold = data.sample.folds(keys[1], count)
+        folds = [(valid & (fold == k), valid & (fold != k)) for k in range(count)]
+    return data, units, order, jitter, folds
+
+
+@jax.jit
+def _combine(stages: list[Any], values: list[Array]) -> tuple[Any, Any]:
+    return jax.tree.map(lambda *each: sum(each) / len(each), *stages), sum(values)
+
+
+@jax.jit
+def _leaves(errors: Array, scales: Array) -> Array:
+    edges = jnp.asarray(StudentLeaves.edges(2**LEVELS), errors.dtype)
+    return jnp.searchsorted(edges, errors / jnp.where(scales > 0, scales, 1), side="right")
+
+
+@jax.jit
+def _predict(model: CentredTree, x: Array) -> StudentLeaves:
+    data, units, sample = model.data, model.units, model.data.sample
+
+    def laws(queries: Array) -> StudentLeaves:
+        near = lambda stage: data.near(stage.kernel, queries)  # noqa: E731
+        rest = model.location.estimate(near(model.location), sample, queries)[0]
+        scale = model.scale.estimate(near(model.scale), sample, model.sizes)
+        shape = model.shape.estimate(near(model.shape), model.leaf)
+        return StudentLeaves.of(units.response(queries, rest), units.y_spread * scale, shape, False)
+
+    return in_batches(laws, units.covariates(x))

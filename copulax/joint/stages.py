@@ -14,7 +14,7 @@ from copulax.copulas.pair import PairCopula, pair
 from copulax.errors import InputError, check_choice
 from copulax.joint.dependence import Fittable
 from copulax.margins.families import FAMILIES as MARGINS
-from copulax.margins.likelihood import fit_margin
+from copulax.margins.likelihood import margin_mle
 from copulax.margins.univariate import Margin, margin
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.vines.dissmann import select_vine
@@ -42,7 +42,7 @@ def first_stage(
     support = MARGINS[family].support
     for bad in values[~(support.holds(values) | np.isnan(values))][:1]:
         raise InputError(f"A {family} margin lies in {support[:2]}, but column {name!r} has {bad}.")
-    fitted, solution = fit_margin(family, values, weights)
+    fitted, solution = margin_mle(family, values, weights)
     what = f"The {family} fit of column {name!r}"
     return fitted, settle(solution.status, strict, what, "Look for ties, try another margin")
 

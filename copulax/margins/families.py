@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from copulax.margins import laws
+from copulax.margins.skewed import SkewedT
 from copulax.numerics import incomplete
 from copulax.numerics.elementary import log, log1p
 from copulax.numerics.roots import increasing_root
@@ -31,6 +32,23 @@ class Support(NamedTuple):
 
     def holds(self, x: Array | np.ndarray) -> Array | np.ndarray:
         return (x > self.low) & (x < self.high)
+
+    def __str__(self) -> str:
+        return str(self[:2])
+
+
+class Range(NamedTuple):
+    """The values of a parameter that is bounded on both sides."""
+
+    low: float
+    high: float
+    includes_low: bool = False
+
+    def holds(self, x: Any) -> Any:
+        return (x >= self.low if self.includes_low else x > self.low) & (x < self.high)
+
+    def __str__(self) -> str:
+        return f"{'[' if self.includes_low else '('}{self.low}, {self.high})"
 
 
 REAL = Support(-math.inf, math.inf, lambda x: x, lambda s: s, jnp.zeros_like)
@@ -58,7 +76,7 @@ class Family(abc.ABC):
         """Rough parameters for a weighted sample."""
 
     @property
-    def domains(self) -> list[Support]:
+    def domains(self) -> list[Support | Range]:
         return [REAL if name == "loc" else POSITIVE for name in self.names]
 
     @property
@@ -197,10 +215,40 @@ class Beta(Family):
         return mean * total, (1 - mean) * total
 
 
+class SGT(Family):
+    """The skewed generalised t, by its mean, its standard deviation and those of `SkewedT`."""
+
+    names = ("mean", "sd", "skew", "power", "tail")
+
+    @property
+    def domains(self) -> list[Support | Range]:
+        return [REAL, POSITIVE, Range(-1, 1), POSITIVE, Range(0, 0.5, includes_low=True)]
+
+    @property
+    def bounds(self) -> np.ndarray:
+        # Below a power of 1 the likelihood has a cusp at every observation.
+        return np.array([REAL[:2], POSITIVE[:2], (-0.99, 0.99), (1, 20), (0, 0.49)]).T
+
+    def log_density(self, params: Params, s: Array) -> Array:
+        mean, sd, *shapes = params
+        return SkewedT.of(*shapes).log_prob((s - mean) / sd) - log(sd)
+
+    def cdf(self, params: Params, s: Array) -> Unit:
+        mean, sd, *shapes = params
+        return SkewedT.of(*shapes).cdf((s - mean) / sd)
+
+    def quantile(self, params: Params, u: Unit) -> Array:
+        mean, sd, *shapes = params
+        return mean + sd * SkewedT.of(*shapes).quantile(u)
+
+    def start(self, s: Array, weights: Array) -> Start:
+        return *_moments(s, weights), 0.0, 2.0, 0.1
+
+
 FAMILIES: dict[str, Family] = {
     kind.__name__.lower(): kind()
     for kind in (
-        *(Normal, Student, Logistic, Gumbel),
+        *(Normal, Student, Logistic, Gumbel, SGT),
         *(LogNormal, LogLogistic, Weibull, Exponential, Gamma, Beta),
     )
 }

@@ -168,7 +168,7 @@ def margin(family: str, params: Any, *, weights: Any = None) -> Margin:
         if not is_traced(value):
             value = np.asarray(value)
             for bad in value[~domain.holds(value)][:1]:
-                raise InputError(f"{family}: {name} must lie in {domain[:2]}, but is {bad}.")
+                raise InputError(f"{family}: {name} must lie in {domain}, but is {bad}.")
     check_broadcast("The parameters", *(value.shape for value in values))
     return Parametric(family, tuple(map(jnp.asarray, values)))
 

@@ -1,10 +1,11 @@
-"""The gamma and beta laws on the whole line, as those of log x and of logit x.
+"""The gamma, beta and beta prime laws on the whole line, as those of log x or logit x.
 
-Both densities are log-concave there, so a fixed quadrature rule gives the nearer tail's ratio to
+The densities are log-concave there, so a fixed quadrature rule gives the nearer tail's ratio to
 the density. Unlike JAX's incomplete functions, that differentiates in the shapes and cannot
 underflow.
 """
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -13,9 +14,13 @@ from jax import Array
 from jax.scipy.special import gammaln
 
 from copulax.numerics.derivatives import elementwise
-from copulax.numerics.elementary import expm1, log, log1p, softplus
+from copulax.numerics.elementary import expm1, log, log1p, polynomial, softplus
+from copulax.numerics.precision import tiny
 from copulax.numerics.quadrature import integrate_unit
+from copulax.numerics.special import box_cox_softplus, log1prel
 from copulax.numerics.unit import Tail
+
+_STIRLING_SERIES = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]
 
 
 def _log_mills(log_ratio: Callable[[Array], Array], rate: Array) -> Array:
@@ -58,3 +63,39 @@ def beta_logit(s: Array, a: Array, b: Array) -> Array:
         lambda t: -near * t - (a + b) * log1p(p * expm1(-t)), jnp.minimum(rate, near)
     )
     return Tail(lower, beta_log_density(s, a, b) + mills).logit
+
+
+@elementwise
+def _stirling_error(r: Array) -> Array:
+    """What Stirling's formula for log Γ(1 / r) leaves out."""
+    direct = gammaln(1 / r) + (1 / r - 0.5) * log(r) + 1 / r - math.log(2 * math.pi) / 2
+    return jnp.where(r < 0.1, r * polynomial(_STIRLING_SERIES, r * r), direct)
+
+
+def log_gamma_excess(a: Array, r: Array) -> Array:
+    """log(Γ(q - a) q^a / Γ(q)) for q = 1 / r, which is smooth down to 0 at r = 0."""
+    leading = a * (1 - log1prel(-a * r)) - (a + 0.5) * log1p(-a * r)
+    return leading + _stirling_error(r / (1 - a * r)) - _stirling_error(r)
+
+
+def beta_prime_log_height(s: Array, a: Array, r: Array) -> Array:
+    """The log density of log X at s, less a s, where r X is beta prime with shapes a and 1 / r.
+
+    At r = 0, X has the gamma law.
+    """
+    return log_gamma_excess(-a, r) - gammaln(a) - (1 + a * r) * box_cox_softplus(r + tiny(r), s)
+
+
+@elementwise
+def beta_prime_logit(s: Array, a: Array, r: Array) -> Array:
+    """logit P(log X ≤ s), for the X above."""
+    lower, level = s < log((a + 1) / (1 + r)), 1 / (jnp.exp(-s) + r)
+    side, p, slope = jnp.where(lower, -1, 1), r * level, (1 + a * r) * level
+    rate = jnp.abs(a - slope) + jnp.sqrt(slope * jnp.maximum(1 - p, 0))
+
+    def log_ratio(t: Array) -> Array:
+        step = jnp.minimum(side * t, -0.8 * math.log(tiny(t)))
+        return a * step - slope * expm1(step) * log1prel(p * expm1(step))
+
+    mills = _log_mills(log_ratio, jnp.minimum(rate, jnp.where(lower, a, 1 / r)))
+    return Tail(lower, a * s + beta_prime_log_height(s, a, r) + mills).logit

@@ -9,7 +9,6 @@ from scipy import special, stats
 
 import copulax as cx
 from copulax.margins.families import FAMILIES
-from copulax.margins.likelihood import fit_margin
 from copulax.numerics.incomplete import beta_logit, gamma_logit
 
 PEERS = {
@@ -32,7 +31,7 @@ def everything(margin, x, q):
     return margin.log_prob(x), margin.cdf(x), margin.evaluate(x)[1].q, margin.icdf(q)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "sgt"])
 def test_margins_match_scipy_in_both_tails(family):
     params, peer = PEERS[family]
     q = np.array([1e-30, 1e-5, 0.3, 0.9, 0, 1, 1.5])
@@ -50,7 +49,7 @@ def test_margins_match_scipy_in_both_tails(family):
 def test_a_fit_is_as_good_as_scipys(family, fixed):
     peer = PEERS[family][1]
     x = peer.rvs(200, random_state=0)
-    _, solution = fit_margin(family, np.append(x, np.nan), np.ones(201))
+    solution = cx.fit_margin(np.append(x, np.nan), family)
     best = peer.dist.logpdf(x, *peer.dist.fit(x, **fixed)).sum()
     assert_allclose(solution.log_likelihood, best, atol=1e-4)
 

@@ -7,6 +7,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from copulax.bayes.dirichlet.fitting import group_copulas, grouping_tables
+    from copulax.bayes.dirichlet.model import grouping_model
+    from copulax.bayes.dirichlet.partitions import compare_partitions
+    from copulax.bayes.dirichlet.prior import GroupingPrior
+    from copulax.bayes.hierarchical.fitting import fit_hierarchical, hierarchical_tables
+    from copulax.bayes.hierarchical.layered import LayeredPrior
+    from copulax.bayes.hierarchical.model import hierarchical_model, sample_population
+    from copulax.bayes.hierarchical.prior import HierarchicalPrior
     from copulax.copulas.fitting import PairFit, fit_pair, select_pair
     from copulax.copulas.likelihood import maximum_likelihood
     from copulax.copulas.multivariate.construct import multivariate
@@ -26,10 +34,13 @@ if TYPE_CHECKING:
     from copulax.longitudinal.panel import Panel
     from copulax.longitudinal.result import LongitudinalFit
     from copulax.longitudinal.simulation import block_vine, simulate_longitudinal
+    from copulax.margins.fitting import fit_margin
     from copulax.margins.ranks import pseudo_observations
     from copulax.margins.univariate import margin
     from copulax.numerics.optimise import Status
     from copulax.numerics.precision import enable_x64
+    from copulax.plots.chains import plot_traces
+    from copulax.plots.clusters import plot_co_clustering, plot_forest
     from copulax.plots.copulas import plot_contours, plot_pairs
     from copulax.plots.vines import plot_trees
     from copulax.vines.dissmann import select_families, select_vine
@@ -44,6 +55,14 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _EXPORTS = {
+    "bayes.dirichlet.fitting": ("group_copulas", "grouping_tables"),
+    "bayes.dirichlet.model": ("grouping_model",),
+    "bayes.dirichlet.partitions": ("compare_partitions",),
+    "bayes.dirichlet.prior": ("GroupingPrior",),
+    "bayes.hierarchical.fitting": ("fit_hierarchical", "hierarchical_tables"),
+    "bayes.hierarchical.layered": ("LayeredPrior",),
+    "bayes.hierarchical.model": ("hierarchical_model", "sample_population"),
+    "bayes.hierarchical.prior": ("HierarchicalPrior",),
     "copulas.fitting": ("PairFit", "fit_pair", "select_pair"),
     "copulas.likelihood": ("maximum_likelihood",),
     "copulas.multivariate.construct": ("multivariate",),
@@ -63,10 +82,13 @@ _EXPORTS = {
     "longitudinal.panel": ("Panel",),
     "longitudinal.result": ("LongitudinalFit",),
     "longitudinal.simulation": ("block_vine", "simulate_longitudinal"),
+    "margins.fitting": ("fit_margin",),
     "margins.ranks": ("pseudo_observations",),
     "margins.univariate": ("margin",),
     "numerics.optimise": ("Status",),
     "numerics.precision": ("enable_x64",),
+    "plots.chains": ("plot_traces",),
+    "plots.clusters": ("plot_co_clustering", "plot_forest"),
     "plots.copulas": ("plot_contours", "plot_pairs"),
     "plots.vines": ("plot_trees",),
     "vines.dissmann": ("select_families", "select_vine"),

@@ -1,0 +1,1 @@
+"""Bayesian models of clustered copula data."""

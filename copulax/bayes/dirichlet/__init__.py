@@ -1,0 +1,1 @@
+"""The Dirichlet process model that groups copulas, M-DPM-CM."""

@@ -1,0 +1,1 @@
+"""The Bayesian hierarchical copula model, BHCM."""

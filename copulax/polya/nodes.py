@@ -59,18 +59,20 @@ class Nodes(NamedTuple):
 
 
 def find_nodes(units: Array, kept: Array, depth: int) -> tuple[Nodes, Array]:
-    """The nodes of the `kept` among n points in [0, 1]ᵏ, and each point's leaf (n if not kept)."""
-    n, beyond = len(units), 1 << depth
+    """The nodes of the `kept` points of [0, 1]ᵏ, and each point's leaf (n if it is not kept)."""
+    beyond = 1 << depth
+    n = min(len(units), beyond)
     codes = jnp.where(kept, _encode(units, depth), beyond)
     distinct = jnp.sort(jnp.append(codes, beyond), stable=False)
     repeated = jnp.append(False, distinct[1:] == distinct[:-1])
-    distinct = jnp.sort(jnp.where(repeated, beyond, distinct), stable=False)
+    distinct = jnp.sort(jnp.where(repeated, beyond, distinct), stable=False)[: n + 1]
     code = distinct[:-1]
     height = 8 * code.dtype.itemsize - 1 - jax.lax.clz(code ^ distinct[1:])
 
     corner = code >> (height + 1) << (height + 1)
     past = corner + (1 << jnp.minimum(height + 1, depth))
-    start, stop, leaf = jnp.searchsorted(code, jnp.stack([corner, past, codes]))
+    places = jnp.searchsorted(code, jnp.concatenate([corner, past, codes]))
+    start, stop, leaf = jnp.split(places, [n, 2 * n])
     index = jnp.arange(n, dtype=start.dtype)
     start, stop = jnp.append(start, index), jnp.append(stop, index + 1)
     used = jnp.append((height >= 0) & (height < depth), code < beyond)

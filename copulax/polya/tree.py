@@ -1,7 +1,6 @@
 """The finite Pólya tree on a box (section 1.7.2 of the thesis)."""
 
 import dataclasses
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -11,11 +10,10 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
-from copulax.errors import InputError
 from copulax.numerics.arguments import sample_shape
-from copulax.numerics.precision import as_float, epsilon, is_traced
-from copulax.numerics.pytree import Model
+from copulax.numerics.precision import epsilon
 from copulax.polya.nodes import Nodes
+from copulax.polya.random_density import RandomDensity
 
 
 class _Walk(NamedTuple):
@@ -25,15 +23,12 @@ class _Walk(NamedTuple):
     within: Array  # The place in the present cell, from 0 to 1.
     corner: Array  # The image of that cell.
     width: Array
-    log_density: Array
+    density: Array
     keys: Array | None
 
 
-class PolyaTree(Model):
+class PolyaTree(RandomDensity):
     """A random density on a box, which is halved repeatedly along each coordinate in turn.
-
-    `log_prob`, `cdf`, `icdf` and `sample` describe the mean density, or a random one after `draw`.
-    A point has the shape of `lower`, which is () or (k,).
 
     Attributes:
         counts: The weight that goes left and right where each of the `nodes` splits.
@@ -41,8 +36,6 @@ class PolyaTree(Model):
         key: What fixes the splits of a drawn density.
     """
 
-    lower: Array
-    upper: Array
     nodes: Nodes
     counts: Array
     alpha: Array
@@ -50,15 +43,15 @@ class PolyaTree(Model):
 
     def log_prob(self, x: Any) -> Array:
         """The log density, which is -∞ outside the box. Cells are half-open, the last closed."""
-        return _to_uniform(self, self._points(x))[1]
+        return _log_prob(self, self._points(x))
 
     def cdf(self, x: Any) -> Array:
         """The distribution function, in one dimension."""
-        return _to_uniform(self._scalar("cdf"), as_float(x, "x"))[0]
+        return _cdf(self, self._numbers(x, "cdf"))
 
     def icdf(self, q: Any) -> Array:
         """The quantile function, in one dimension."""
-        return _from_uniform(self._scalar("icdf"), as_float(q, "q"))
+        return _from_uniform(self, self._numbers(q, "icdf"))
 
     def warp(self, uniform: Any) -> Array:
         """Points of the unit cube, moved so that they follow the density and stay evenly spread."""
@@ -72,10 +65,6 @@ class PolyaTree(Model):
     def draw(self, key: Array) -> "PolyaTree":
         """One random density. Its splits are drawn as they are visited, so it takes no memory."""
         return dataclasses.replace(self, key=key)
-
-    def band(self, key: Array, x: Any, level: float = 0.95, draws: int = 1000) -> Array:
-        """The lower and upper limits of a pointwise credible band for the density, stacked."""
-        return _band(self, key, self._points(x), band_tails(level), draws)
 
     @property
     def log_marginal_likelihood(self) -> Array:
@@ -120,7 +109,7 @@ class PolyaTree(Model):
                 walk.within.at[axis].set(jnp.minimum(within, below_one)),
                 walk.corner.at[axis].add(turn * step * walk.width[axis]),
                 walk.width.at[axis].multiply(shrink),
-                walk.log_density + jnp.log(2 * share),
+                walk.density * 2 * share,
                 None if keys is None else jnp.where(turn, keys[:, 1], keys[:, 0]),
             )
 
@@ -131,31 +120,11 @@ class PolyaTree(Model):
             within,
             jnp.zeros_like(within),
             jnp.ones_like(within),
-            jnp.zeros(each, units.dtype),
+            jnp.ones(each, units.dtype),
             None if self.key is None else jnp.broadcast_to(_typed(self.key), each),
         )
         end = jax.lax.fori_loop(0, len(self.alpha) if depth is None else depth, descend, start)
-        return (end.corner + end.width * end.within).T, end.log_density
-
-    def _points(self, x: Any) -> Any:
-        x = as_float(x, "x")
-        if self.lower.ndim and x.shape[-1:] != self.lower.shape:
-            raise InputError(
-                f"The tree has {self.lower.size} coordinates, but the points have shape {x.shape}."
-            )
-        return x
-
-    def _scalar(self, what: str) -> "PolyaTree":
-        if self.lower.size != 1:
-            raise InputError(f"{what} needs one dimension, but the tree has {self.lower.size}.")
-        return dataclasses.replace(self, lower=self.lower.reshape(()), upper=self.upper.reshape(()))
-
-
-def band_tails(level: float) -> tuple[float, float]:
-    """The probabilities at the ends of a central interval."""
-    if not is_traced(level) and not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, but is {level}.")
-    return (1 - level) / 2, (1 + level) / 2
+        return (end.corner + end.width * end.within).T, jnp.log(end.density)
 
 
 def _typed(key: Array) -> Array:
@@ -170,16 +139,24 @@ def _draw_split(key: Array, left: Array, right: Array) -> tuple[Array, Array, Ar
     return keys[:2], shares[0], shares[1]
 
 
+def _from_box(tree: PolyaTree, x: Array) -> tuple[Array, Array, Array]:
+    rows = x.astype(tree.alpha.dtype).reshape(-1, tree.lower.size)
+    return rows, *tree.transport((rows - tree.lower) / (tree.upper - tree.lower), warping=False)
+
+
 @jax.jit
-def _to_uniform(tree: PolyaTree, x: Array) -> tuple[Array, Array]:
-    sides = tree.upper - tree.lower
-    rows = x.astype(sides.dtype).reshape(-1, sides.size)
-    uniform, log_density = tree.transport((rows - tree.lower) / sides, warping=False)
+def _log_prob(tree: PolyaTree, x: Array) -> Array:
+    rows, _, log_density = _from_box(tree, x)
+    log_density -= jnp.log(tree.upper - tree.lower).sum()
     outside = ((rows < tree.lower) | (rows > tree.upper)).any(-1)
-    log_density = jnp.where(outside, -jnp.inf, log_density - jnp.log(sides).sum())
-    log_density = jnp.where(jnp.isnan(rows).any(-1), jnp.nan, log_density)
-    uniform = jnp.where(rows >= tree.upper, 1, uniform)
-    return uniform.reshape(x.shape), log_density.reshape(x.shape[: x.ndim - sides.ndim])
+    log_density = jnp.select([jnp.isnan(rows).any(-1), outside], [jnp.nan, -jnp.inf], log_density)
+    return log_density.reshape(x.shape[: x.ndim - tree.lower.ndim])
+
+
+@jax.jit
+def _cdf(tree: PolyaTree, x: Array) -> Array:
+    rows, uniform, _ = _from_box(tree, x)
+    return jnp.where(rows >= tree.upper, 1, uniform).reshape(x.shape)
 
 
 @jax.jit
@@ -188,12 +165,6 @@ def _from_uniform(tree: PolyaTree, uniform: Array) -> Array:
     x = tree.lower + (tree.upper - tree.lower) * tree.transport(rows, warping=True)[0]
     x = jnp.where(rows == 1, tree.upper, jnp.minimum(x, tree.upper))
     return jnp.where((rows >= 0) & (rows <= 1), x, jnp.nan).reshape(uniform.shape)
-
-
-@functools.partial(jax.jit, static_argnums=4)
-def _band(tree: PolyaTree, key: Array, x: Array, tails: tuple[float, float], draws: int) -> Array:
-    logs = jax.lax.map(lambda key: tree.draw(key).log_prob(x), jax.random.split(key, draws))
-    return jnp.quantile(jnp.exp(logs), jnp.array(tails, logs.dtype), axis=0)
 
 
 @jax.jit

@@ -7,6 +7,9 @@ from copulax.studies.designs.longitudinal_analysis import LongitudinalAnalysis
 from copulax.studies.designs.longitudinal_prediction import LongitudinalPrediction
 from copulax.studies.designs.longitudinal_selection import LongitudinalSelection
 from copulax.studies.designs.longitudinal_study import LongitudinalStudy
+from copulax.studies.designs.mixture_posterior import MixturePosterior
+from copulax.studies.designs.sampler_comparison import SamplerComparison
+from copulax.studies.designs.sampler_inference import SamplerInference
 
 DESIGNS: dict[str, type[Design]] = {
     "longitudinal-study": LongitudinalStudy,
@@ -15,4 +18,7 @@ DESIGNS: dict[str, type[Design]] = {
     "longitudinal-analysis": LongitudinalAnalysis,
     "density-study": DensityStudy,
     "density-analysis": DensityAnalysis,
+    "sampler-comparison": SamplerComparison,
+    "sampler-inference": SamplerInference,
+    "mixture-posterior": MixturePosterior,
 }

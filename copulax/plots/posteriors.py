@@ -1,0 +1,50 @@
+"""Draws from the posterior of a normal mixture."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.stats import norm
+
+from copulax.plots import style
+
+_MAX_DRAWS = 6400
+_DOTS = {"s": 3, "linewidths": 0, "alpha": 0.5, "rasterized": True}
+
+
+def plot_mixture(
+    data: np.ndarray, name: str, weights: np.ndarray, means: np.ndarray, sds: np.ndarray
+) -> Figure:
+    """The fit to the data, scatter plots of the draws (draws, components), and their traces."""
+    number = np.arange(0, len(means), -(-len(means) // _MAX_DRAWS))
+    weights, means, sds = weights[number], means[number], sds[number]
+    figure = plt.figure(figsize=(11, 8), layout="constrained", facecolor="white")
+    axes = figure.subplot_mosaic("abc;mmm;sss", height_ratios=(1.7, 1, 1))
+
+    grid = np.linspace(data.min(), data.max(), 200)
+    density = sum(
+        np.mean(weight * norm.pdf(grid[:, None], mean, sd), 1)
+        for weight, mean, sd in zip(weights.T, means.T, sds.T, strict=True)
+    )
+    axes["a"].hist(data, _bins(data), density=True, color=style.FAINT)
+    axes["a"].plot(grid, density, color=style.INK)
+    axes["a"].set_xlabel(name, **style.PLAIN)
+    axes["a"].set_ylabel("posterior mean density")
+    axes["b"].scatter(means[:, 0], means[:, 1], color=style.INK, **_DOTS)
+    limits = data.min(), data.max()
+    axes["b"].set(xlabel="mean 1", ylabel="mean 2", xlim=limits, ylim=limits)
+    for label, (mean, sd) in enumerate(zip(means.T, sds.T, strict=True), 1):
+        axes["c"].scatter(mean, sd, label=f"component {label}", **_DOTS)
+        axes["m"].scatter(number, mean, **_DOTS)
+        axes["s"].scatter(number, sd, **_DOTS)
+    axes["c"].set(xlabel="mean", ylabel="sd")
+    axes["c"].legend(markerscale=4, frameon=False)
+    axes["m"].set(ylabel="mean", xmargin=0)
+    axes["s"].set(xlabel="draw", ylabel="sd", xmargin=0)
+    return figure
+
+
+def _bins(data: np.ndarray) -> np.ndarray:
+    """About 35 bins, each a whole number of rounding units wide so that none looks too full."""
+    unit = np.median(np.diff(np.unique(data)))
+    width = unit * max(round(np.ptp(data) / 35 / unit), 1)
+    return np.arange(data.min() - unit / 2, data.max() + width, width)

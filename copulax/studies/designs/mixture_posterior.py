@@ -1,0 +1,114 @@
+"""The posterior of a normal mixture for a user's column, as in section 5.4 of the thesis."""
+
+import hashlib
+import itertools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, field_validator
+
+from copulax.errors import InputError
+from copulax.studies.design import Design, Report
+from copulax.studies.folder import RunFolder
+from copulax.studies.samplers import SamplerChoice
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from copulax.polya import Run
+    from copulax.studies.targets_likelihoods import NormalMixture
+
+MAX_VALUES = 2000  # Distinct ones. Each costs millions of terms.
+_PARTS = ("weight", "mean", "sd")
+
+
+class MixturePosterior(SamplerChoice, Design):
+    data: Path
+    decimal: Literal[".", ","] | None = None
+    column: str
+    multiplier: float = Field(1.0, gt=0)
+    components: int = Field(3, ge=2, le=4)
+    seed: int = Field(ge=0, lt=2**32, strict=True)
+
+    @field_validator("data")
+    @classmethod
+    def _existing(cls, path: Path) -> Path:
+        if not path.expanduser().is_file():
+            raise ValueError(f"there is no file {path}.")
+        return path.expanduser().resolve()
+
+    def inputs(self) -> dict[str, str]:
+        with self.data.open("rb") as file:
+            return {"data": hashlib.file_digest(file, "sha256").hexdigest()}
+
+    def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
+        import jax
+        import matplotlib.pyplot as plt
+        import pandas as pd
+
+        from copulax.plots.posteriors import plot_mixture
+        from copulax.studies.targets_likelihoods import NormalMixture
+
+        report("Reading the data", None)
+        data = self._read()
+        model, key = NormalMixture.of(data, self.components), jax.random.key(self.seed)
+        summaries, modes = [], []
+        for name, sampler in self.chosen().items():
+            report(f"Sampling by {name}", None)
+            run = sampler.run(key, model, *model.box(), model.start())
+            summary, shares = _by_mode(model, run)
+            summaries.append(summary.assign(sampler=name)[["sampler", *summary]])
+            modes.append({"sampler": name} | shares | run.diagnostics())
+            folder.write_table("summary.csv", pd.concat(summaries))
+            folder.write_table("modes.csv", pd.DataFrame(modes))
+            figure = plot_mixture(data, self.column, *_draws(key, model, run))
+            folder.write_figure(f"{name}.png", figure)
+            plt.close(figure)
+        hidden = ["evaluations", "log_evidence", "pareto_k", "beta", "acceptance"]
+        return {
+            "Components in order of their means": pd.concat(summaries),
+            "Mass by order of the means": pd.DataFrame(modes).drop(columns=hidden, errors="ignore"),
+        }
+
+    def _read(self) -> "np.ndarray":
+        import numpy as np
+
+        from copulax.io.formulas import as_numbers
+        from copulax.io.tables import read_table
+
+        table: Any = read_table(self.data, [self.column], decimal=self.decimal, line_numbers=True)
+        values = as_numbers(table[self.column]).dropna()
+        for line in values.index[np.isinf(values)][:1]:
+            raise InputError(f"{self.column} is infinite in line {line}.")
+        if values.nunique() > MAX_VALUES:
+            raise InputError(
+                f"{self.column} has {values.nunique():,} distinct values, but the limit is "
+                f"{MAX_VALUES:,}. Round them."
+            )
+        return (self.multiplier * values).to_numpy(self.precision)
+
+
+def _by_mode(model: "NormalMixture", run: "Run") -> tuple["pd.DataFrame", dict[str, float]]:
+    """A summary of the components once they are sorted, and the mass of each order of them."""
+    import dataclasses
+
+    import numpy as np
+
+    parts = np.stack(model.parts(run.points), 1)
+    order = np.argsort(parts[:, 1], -1)
+    points = np.take_along_axis(parts, order[:, None], -1).reshape(len(parts), -1)
+    sites = tuple((f"{part}{j + 1}", ()) for part in _PARTS for j in range(model.components))
+    shares = {
+        "<".join(str(j + 1) for j in each): float(run.weights @ (order == each).all(1))
+        for each in itertools.permutations(range(model.components))
+    }
+    return dataclasses.replace(run, points=points, sites=sites).summary().reset_index(), shares
+
+
+def _draws(key: Any, model: "NormalMixture", run: "Run") -> tuple["np.ndarray", ...]:
+    """Weights, means and deviations of equal weight; chains keep their order."""
+    import numpy as np
+
+    points = run.points if run.importance_ess is None else run.resample(key, 5000)
+    return tuple(map(np.asarray, model.parts(points)))

@@ -58,7 +58,7 @@ class Truth:
         on_grid = self._integrals(law[len(x) :], jnp.asarray(grid), *domain(responses, 0))
         kl = ratios.mean(where=inside)
         return jnp.stack(
-            [kl, mise, *(jnp.sum(shares * v) for v in on_grid), 1 - inside.mean(dtype=y.dtype)]
+            [kl, mise, *(jnp.sum(shares * v) for v in on_grid), (~inside).mean(dtype=y.dtype)]
         )
 
     def _integrals(self, law: PredictiveLaw, x: Array, lower: Array, length: Array) -> list[Array]:

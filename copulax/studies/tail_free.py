@@ -39,7 +39,7 @@ class _State(NamedTuple):
 def tail_free(
     key: Array, x: Array, y: Array, queries: Array, degree: int = 1, sweeps: int = 3000
 ) -> Histogram:
-    """The posterior mean laws, with powers of x up to `degree`. A third of the sweeps is burn-in."""
+    """The posterior mean laws, with x's powers up to `degree`. A third of `sweeps` is burn-in."""
     powers = lambda rows: jnp.hstack([(rows - x.mean(0)) ** (k + 1) for k in range(degree)])  # noqa: E731
     design, new = orthonormal(powers(x), powers(queries))
     slopes, sd = least_squares(design, y)
@@ -59,7 +59,7 @@ def tail_free(
 
 
 def _path(leaf: Array) -> tuple[Array, Array]:
-    """The nodes below the root that lead to each leaf, with 1 for a left turn and -1 for a right."""
+    """The nodes between the root and each leaf, with 1 for a left turn and -1 for a right."""
     child = (leaf + _LEAVES) >> _SHIFTS
     return child >> 1, 1 - 2 * (child & 1)
 

@@ -17,7 +17,7 @@ from copulax.polya.regression.standard import Standardised, Units, standardise
 
 STEPS = 300
 _FOLDS, _GROUPS_PER_COVARIATE = 4, 64
-_PROBED_ROWS = 1024
+_PROBED_ROWS = 512
 
 
 class CentredTree(Model):
@@ -42,17 +42,18 @@ class CentredTree(Model):
         """The laws at covariates of shape (m, p)."""
         return _predict(self, self.data.sample.queries(x))
 
-    def error_ratio(self, groups: np.ndarray) -> float:
-        """The factor by which the location's absolute errors grow under these groups."""
-        sample = self.data.sample
-        regrouped = self.data._replace(
-            sample=sample._replace(groups=groups[:, np.asarray(self.order)])
-        )
+    def held_out_loss(self, groups: np.ndarray) -> float:
+        """The sum of the three stages' losses on some rows, were these the sample's groups."""
+        shuffled = groups.astype(np.int32).take(self.order, axis=1, mode="clip")
+        sample = self.data.sample._replace(groups=shuffled)
         chosen = np.asarray(sample.valid) & (np.arange(len(sample.y)) < _PROBED_ROWS)
-        new, usual = (
-            held_out(self.location, data, None, chosen) for data in (regrouped, self.data)
+        stages = (self.location, None), (self.scale, self.sizes), (self.shape, self.leaf)
+        errors, scales, probabilities = (
+            np.asarray(held_out(stage, self.data._replace(sample=sample), targets, chosen))[chosen]
+            for stage, targets in stages
         )
-        return float(np.abs(new).sum() / np.abs(usual).sum())
+        losses = np.log(scales / probabilities) + np.asarray(self.sizes)[chosen] / scales
+        return float(np.log(np.abs(errors).mean() + 1e-4) + losses.mean())
 
 
 def fit_centred(

@@ -75,9 +75,9 @@ def regress(
 
     if resolution is not None or steps != STEPS:
         raise InputError('resolution and steps belong to method="centred".')
-    etas, validation = np.ravel(ETAS if eta is None else eta).astype(training.y.dtype), None
-    if not etas.size or not ((etas > 0) & (etas < 1)).all():
-        raise InputError(f"eta must lie between 0 and 1, but is {eta}.")
+    etas, validation = np.ravel(ETAS if eta is None else eta), None
+    if etas.dtype.kind != "f" or not etas.size or not ((etas > 0) & (etas < 1)).all():
+        raise InputError(f"eta must be one or more numbers between 0 and 1, but is {eta!r}.")
     if len(etas) > 1:
         errors = np.asarray(cross_validate(key, sample, etas, kernel, preset))
         validation = pd.Series(errors, pd.Index(etas, name="eta"), name="mae")

@@ -11,11 +11,9 @@ from jax import Array
 
 from copulax.numerics.elementary import log
 from copulax.numerics.precision import matmul
-from copulax.polya.regression.sample import BLOCK, Sample
+from copulax.polya.regression.sample import BLOCK, DENSE_ROWS, KEPT, Sample, floats_as
 
-DENSE_ROWS = 12_288  # Beyond this many rows, a query weights only `KEPT` near ones.
-KEPT = 2048
-_FAR = 1e30
+_NEAR, _FAR = 1e-12, 1e30  # The squared distances of an equal row, and of one that is barred.
 
 
 class Kernel(NamedTuple):
@@ -78,33 +76,29 @@ class Neighbours(NamedTuple):
 def neighbours(
     kernel: Kernel, sample: Sample, varies: Array, queries: Array, groups: Array | None = None
 ) -> Neighbours:
-    """Weight the rows of a shuffled sample for queries of shape (p, B), in groups of shape (g, B)."""
+    """Weight a shuffled sample's rows, for queries of shape (p, B) in groups of shape (g, B)."""
     scales = kernel.relevance(varies) ** 2
     index = None
     if len(sample.y) > DENSE_ROWS:
         index = _nearest_of_strata(jax.lax.stop_gradient(scales), sample, queries, groups)
         sample = sample.take(index)
-    squares = _squared_distances(scales, sample, queries, groups)
+    squares = _squared_distances(scales, sample, queries, groups) + _NEAR
     allowed = squares < _FAR
 
     # The nearest rows of about √n random strata stand in for the √n nearest, and need no sorting.
-    strata = min(1 << (squares.shape[1].bit_length() - 1) // 2, BLOCK) if index is None else BLOCK
-    closest = jax.lax.stop_gradient(squares).reshape(len(squares), -1, strata).min(axis=1)
+    strata = BLOCK if index is not None else 1 << (squares.shape[1].bit_length() - 1) // 2
+    closest = squares.reshape(len(squares), -1, strata).min(axis=1)
     found = closest < _FAR
     reach = jnp.where(found, jnp.sqrt(closest), 0).sum(1) / jnp.maximum(found.sum(1), 1)
-    width = kernel.log_width + jnp.log(reach + 1e-3)[:, None]
+    log_width = kernel.log_width + jnp.log(reach + 1e-3)[:, None]
     power = 1 + jax.nn.sigmoid(kernel.logit_power)
 
     def exponent(squares: Array) -> Array:
-        return jnp.exp(power * (log(jnp.where(squares < _FAR, squares + 1e-20, 1e-20)) / 2 - width))
+        return jnp.exp(power * (log(jnp.where(squares < _FAR, squares, _NEAR)) / 2 - log_width))
 
-    excess = exponent(squares) - exponent(closest.min(axis=1, keepdims=True))
+    excess = jnp.maximum(exponent(squares) - exponent(closest.min(axis=1, keepdims=True)), 0)
     # Stopping at e⁻⁴⁰ keeps products clear of subnormal numbers, which are slow.
-    return Neighbours(
-        jnp.where(allowed & (excess < 40), jnp.exp(-jnp.where(allowed, excess, 0)), 0),
-        allowed,
-        index,
-    )
+    return Neighbours(jnp.where(allowed & (excess < 40), jnp.exp(-excess), 0), allowed, index)
 
 
 def _squared_distances(scales: Array, rows: Sample, queries: Array, groups: Array | None) -> Array:
@@ -116,12 +110,13 @@ def _squared_distances(scales: Array, rows: Sample, queries: Array, groups: Arra
 
 
 def _squared_gap(query: Array, column: Array, cap: Array) -> Array:
-    return jnp.minimum((query[:, None] - column) ** 2, cap)
+    square = (query[:, None] - column) ** 2
+    return jnp.where(square < cap, square, cap)  # `minimum` is slower, for the sake of NaN.
 
 
 @jax.custom_vjp
 def _scaled_sum(scales: Array, columns: tuple[Array, Array, Array]) -> Array:
-    """Σⱼ scaleⱼ gapⱼ², in one pass and with no array of all the gaps. Only the scales differentiate."""
+    """Σⱼ scaleⱼ gapⱼ², with no array of all the gaps. Only the scales have a derivative."""
     terms = (scale * _squared_gap(*column) for scale, *column in zip(scales, *columns, strict=True))
     return functools.reduce(operator.add, terms)
 
@@ -137,15 +132,10 @@ def _nearest_of_strata(
     scales: Array, sample: Sample, queries: Array, groups: Array | None
 ) -> Array:
     """The nearest row in each of `KEPT` strata. A row of rank r has a chance of exp(-r / KEPT)."""
-    places = jnp.arange(KEPT, dtype=np.int32)
-
-    def visit(best: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
-        rows = sample.take(start + places)
-        rows = rows._replace(valid=rows.valid & (start + places < len(sample.y)))
-        squares = _squared_distances(scales, rows, queries, groups)
-        nearer = squares < best[0]
-        return (jnp.minimum(squares, best[0]), jnp.where(nearer, start + places, best[1])), None
-
-    shape = (queries.shape[1], KEPT)
-    nothing = jnp.full(shape, _FAR, queries.dtype), jnp.broadcast_to(places, shape)
-    return jax.lax.scan(visit, nothing, np.arange(0, len(sample.y), KEPT, dtype=np.int32))[0][1]
+    scales, sample, queries = floats_as((scales, sample, queries), np.float32)
+    squares = _squared_distances(scales, sample, queries, groups)
+    # Positive floats are ordered like their bits, whose last few can name the row in its stratum.
+    within = jnp.arange(len(sample.y), dtype=np.int32) // KEPT
+    mask = (1 << (len(sample.y) // KEPT).bit_length()) - 1
+    tagged = squares.view(np.int32) & ~mask | within
+    return (tagged.reshape(len(squares), -1, KEPT).min(axis=1) & mask) * KEPT + np.arange(KEPT)

@@ -23,7 +23,7 @@ MAX_ROUTES = 100
 _CHUNK = 128  # Queries are predicted so many at a time, so that a new number compiles nothing.
 _SMALL_ROWS, _SMALL_WIDTH = 256, 10  # All tables within this size share their compiled code.
 _LABELS = 2
-_TOLERATED_RISE = 1.05
+_TOLERATED_RISE = 0.05
 
 
 class Route(NamedTuple):
@@ -49,14 +49,16 @@ class Training:
         small = rows <= _SMALL_ROWS
         return (_SMALL_ROWS, max(width, _SMALL_WIDTH)) if small else (rows, int(width))
 
-    def sample(self, route: Route) -> Sample:
-        rows, width = self.shape
+    def groups_of(self, route: Route) -> np.ndarray:
         labels = [self.groups, *(tie_labels(self.x[:, place]) for place in route.grouped)]
         labels += [self.groups] * (_LABELS - len(route.grouped))
-        groups = np.stack(sorted(labels, key=np.max))  # Folds follow the first, so the coarsest.
+        return np.stack(sorted(labels, key=np.max))  # Folds follow the first, so the coarsest.
+
+    def sample(self, route: Route) -> Sample:
+        rows, width = self.shape
         categorical = np.isin(np.arange(width), list(self.covariates.levels))
         matrix = self.covariates.matrix(self.x, route.ignored, width)
-        return Sample.of(matrix, self.y, categorical, groups, rows)
+        return Sample.of(matrix, self.y, categorical, self.groups_of(route), rows)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +79,7 @@ class Regression:
     eta: float | None = None
     validation: pd.Series | None = None
     _models: dict[Route, Any] = field(default_factory=dict)
-    _rises: dict[int, float] = field(default_factory=dict)
+    _losses: dict[Route, float] = field(default_factory=dict)
 
     def predict(self, x: Any) -> LeafLaw:
         """The law of the response for each row of x.
@@ -133,10 +135,10 @@ class Regression:
         rises = np.zeros(values.shape)
         for place, (new, known) in enumerate(zip(values.T, self.training.x.T, strict=True)):
             unseen = ~np.isin(new, known) & ~np.isnan(new)
-            if unseen.any() and self._rise(place) > _TOLERATED_RISE:
+            if unseen.any():
                 rises[unseen, place] = self._rise(place)
         ranks = np.argsort(np.argsort(-rises, axis=1, kind="stable"), axis=1)
-        flags = np.stack([gaps, (rises > 0) & (ranks < _LABELS)], axis=1)
+        flags = np.stack([gaps, (rises > _TOLERATED_RISE) & (ranks < _LABELS)], axis=1)
         patterns, taken = np.unique(flags, axis=0, return_inverse=True)
         if len(patterns) > MAX_ROUTES:
             raise InputError(
@@ -150,11 +152,11 @@ class Regression:
         }
 
     def _rise(self, place: int) -> float:
-        """The factor by which errors grow if rows that tie in this column cannot help each other."""
-        if place not in self._rises:
-            model, training, rise = self.model, self.training, 1.0
-            tied = place in training.covariates.levels or mostly_tied(training.x[:, place])
-            if tied and isinstance(model, CentredTree):
-                rise = model.error_ratio(training.sample(Route(grouped=(place,))).groups)
-            self._rises[place] = rise
-        return self._rises[place]
+        """How much the log score worsens if rows that tie in this column cannot help each other."""
+        training, model = self.training, self.model
+        tied = place in training.covariates.levels or mostly_tied(training.x[:, place])
+        if not tied or not isinstance(model, CentredTree):
+            return 0
+        for route in {Route(), Route(grouped=(place,))} - self._losses.keys():
+            self._losses[route] = model.held_out_loss(training.groups_of(route))
+        return self._losses[Route(grouped=(place,))] - self._losses[Route()]

@@ -11,7 +11,8 @@ from jax import Array
 from copulax.errors import InputError
 from copulax.numerics.precision import as_float, is_traced
 
-BLOCK = 128  # Rows are padded to a multiple of this.
+DENSE_ROWS, KEPT = 24_576, 2048  # Beyond so many rows, a query weights only so many near ones.
+BLOCK = 128  # Rows are padded to a multiple of this, or beyond `DENSE_ROWS` of `KEPT`.
 BATCH = 32  # The queries whose weights are held at once. They should fit in a core's cache.
 
 
@@ -33,15 +34,16 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(
-        cls, x: Any, y: Any, categorical: Any = False, groups: Any = None, rows: int | None = None
+        cls, x: Any, y: Any, categorical: Any = False, groups: Any = None, rows: int = 0
     ) -> "Sample":
-        """From finite x of shape (n, p) and y of shape (n,), padded to `rows` if that is given."""
+        """From finite x of shape (n, p) and y of shape (n,), padded to at least `rows`."""
         x, y = as_float(x, "x"), as_float(y, "y")
         if x.ndim != 2 or y.shape != x.shape[:1]:
             raise InputError(f"x and y need shapes (n, p) and (n,), not {x.shape} and {y.shape}.")
         xp = jnp if is_traced(x, y, categorical, groups) else np
         groups = xp.atleast_2d(xp.arange(len(y)) if groups is None else groups).astype(np.int32)
-        rows = rows or -(-len(y) // BLOCK) * BLOCK
+        rows = max(rows, len(y))
+        rows += -rows % (BLOCK if rows <= DENSE_ROWS else KEPT)
         # Repeating a row leaves ranges as they are.
         taken, valid = np.minimum(np.arange(rows), len(y) - 1), np.arange(rows) < len(y)
         flags = xp.broadcast_to(xp.asarray(categorical, bool), x.shape[1:])
@@ -89,3 +91,8 @@ def in_batches(function: Callable[[Array], Any], queries: Array) -> Any:
 def places(chosen: Array) -> tuple[Array, Array]:
     """The numbers of the chosen rows, followed by repeats of 0, and how many they are."""
     return jnp.flatnonzero(chosen, size=len(chosen)), chosen.sum(dtype=np.int32)
+
+
+def floats_as(tree: Any, dtype: Any) -> Any:
+    cast = lambda v: jnp.asarray(v, dtype) if jnp.result_type(v).kind == "f" else v  # noqa: E731
+    return jax.tree.map(cast, tree)

@@ -16,13 +16,13 @@ from jax.flatten_util import ravel_pytree
 from copulax.numerics.precision import epsilon
 from copulax.numerics.sweep import inverses
 from copulax.polya.regression.neighbours import Kernel, Neighbours
-from copulax.polya.regression.sample import BATCH, Sample, places
+from copulax.polya.regression.sample import BATCH, Sample, floats_as, places
 from copulax.polya.regression.splits import shift_averaged
 from copulax.polya.regression.standard import Standardised
 
 LEVELS = 7
 _SMALLEST_SCALE = 1e-3
-_RATE = 0.25
+_RATE = 0.2
 # The priors' scales. Residuals say far less than responses do about which covariates matter.
 _BROAD, _COVARIATE, _RESIDUAL_COVARIATE = 3.0, 1.5, 0.4
 
@@ -106,7 +106,7 @@ class Shape(NamedTuple):
     @classmethod
     def prior(cls, covariates: int) -> tuple["Shape", "Shape"]:
         each = np.ones(covariates)
-        centre = cls(Kernel(0 * each, 1.0, 0.0), -2.0, 2.0, 0.7)
+        centre = cls(Kernel(0 * each, 1.0, 0.0), -2.0, 2.0, 1.2)
         return centre, cls(
             Kernel(_RESIDUAL_COVARIATE * each, _BROAD, _BROAD), _BROAD, _BROAD, _BROAD
         )
@@ -116,9 +116,12 @@ class Shape(NamedTuple):
         levels = jnp.arange(1, LEVELS + 1, dtype=masses.dtype)
         return shift_averaged(masses, jnp.exp(self.log_alpha + self.alpha_growth * (levels - 3)))
 
+    def held_out(self, data: Standardised, leaf: Array, rows: Array) -> Array:
+        """The probability of each row's own leaf."""
+        return self.estimate(data.others(self.kernel, rows), leaf)[np.arange(len(rows)), leaf[rows]]
+
     def loss(self, data: Standardised, leaf: Array, rows: Array) -> Array:
-        probabilities = self.estimate(data.others(self.kernel, rows), leaf)
-        return -jnp.log(probabilities[jnp.arange(len(rows)), leaf[rows]]).mean()
+        return -jnp.log(self.held_out(data, leaf, rows)).mean()
 
 
 Stage = TypeVar("Stage", Location, Scale, Shape)
@@ -131,7 +134,7 @@ def learn(kind: type[Stage], data: Standardised, targets: Any, chosen: Array, st
     The steps are noisy, so single precision serves them whatever the data's.
     """
     dtype, (rows, count) = data.sample.y.dtype, places(chosen)
-    data, targets, prior = _floats_as((data, targets, kind.prior(len(data.varies))), np.float32)
+    data, targets, prior = floats_as((data, targets, kind.prior(len(data.varies))), np.float32)
     (centre, unravel), spread = ravel_pytree(prior[0]), ravel_pytree(prior[1])[0]
     adam = optax.scale_by_adam(b2=0.99)
 
@@ -147,11 +150,13 @@ def learn(kind: type[Stage], data: Standardised, targets: Any, chosen: Array, st
         return values - rate.astype(np.float32) * jnp.asarray(move), moments
 
     values = jax.lax.fori_loop(0, steps, step, (centre, adam.init(centre)))[0]
-    return _floats_as(unravel(values), dtype)
+    return floats_as(unravel(values), dtype)
 
 
 @jax.jit
-def held_out(stage: Location | Scale, data: Standardised, targets: Any, chosen: Array) -> Array:
+def held_out(
+    stage: Location | Scale | Shape, data: Standardised, targets: Any, chosen: Array
+) -> Array:
     """A stage's held-out value for each chosen row, and 0 for the others."""
     rows, count = places(chosen)
 
@@ -161,11 +166,6 @@ def held_out(stage: Location | Scale, data: Standardised, targets: Any, chosen: 
 
     values = jax.lax.fori_loop(0, -(-count // BATCH), fill, jnp.zeros_like(data.sample.y))
     return jnp.where(chosen, values, 0)
-
-
-def _floats_as(tree: Any, dtype: Any) -> Any:
-    cast = lambda v: jnp.asarray(v, dtype) if jnp.result_type(v).kind == "f" else v  # noqa: E731
-    return jax.tree.map(cast, tree)
 
 
 def _solve(matrices: Array, vectors: Array) -> Array:

@@ -10,12 +10,13 @@ from copulax.numerics.sweep import inverses
 from copulax.polya.regression.neighbours import Kernel, Neighbours, neighbours
 from copulax.polya.regression.sample import Sample
 
-_FURTHEST = 1e6  # In standard deviations.
+_REACH = 10
 
 
 class Units(NamedTuple):
     """The way from the data's units to standard ones, and back."""
 
+    x_limits: tuple[Array, Array]
     x_centre: Array
     x_factor: Array
     y_centre: Array
@@ -24,7 +25,7 @@ class Units(NamedTuple):
 
     def covariates(self, x: Array) -> Array:
         """From shape (m, p) to shape (p, m)."""
-        return jnp.clip((x - self.x_centre) * self.x_factor, -_FURTHEST, _FURTHEST).T
+        return ((jnp.clip(x, *self.x_limits) - self.x_centre) * self.x_factor).T
 
     def response(self, queries: Array, rest: Array) -> Array:
         return self.y_centre + matmul(self.slopes, queries) + self.y_spread * rest
@@ -52,6 +53,11 @@ class Standardised(NamedTuple):
 
 
 def standardise(sample: Sample) -> tuple[Standardised, Units]:
+    columns = jnp.vstack([sample.x, sample.y])
+    lower, upper = _limits(sample, columns)
+    columns = jnp.clip(columns, lower[:, None], upper[:, None])
+    sample = sample._replace(x=columns[:-1], y=columns[-1])
+
     varies = jnp.ptp(sample.x, axis=1) > 0
     numeric = varies & ~sample.categorical
     centre = jnp.where(numeric, sample.average(sample.x), 0)
@@ -68,7 +74,18 @@ def standardise(sample: Sample) -> tuple[Standardised, Units]:
     leverage = jnp.einsum("pn,pn->n", levers, design, precision="highest")
     influence = levers * rest / y_spread / (1 - leverage)
     data = Standardised(sample._replace(x=x, y=rest / y_spread), varies, influence)
-    return data, Units(centre, factor, y_centre, slopes, y_spread)
+    return data, Units((lower[:-1], upper[:-1]), centre, factor, y_centre, slopes, y_spread)
+
+
+def _limits(sample: Sample, columns: Array) -> tuple[Array, Array]:
+    """Far beyond all but a column's few extremes. One wild value would flatten all the others."""
+    ordered = jnp.sort(jnp.where(sample.valid, columns, jnp.inf))
+    trimmed = 1 + sample.size // 500
+    lower, upper = ordered[:, trimmed], ordered[:, sample.size - 1 - trimmed]
+    measured = (lower < upper) & ~jnp.append(sample.categorical, False)
+    lower = jnp.where(measured, lower, ordered[:, 0])
+    upper = jnp.where(measured, upper, ordered[:, sample.size - 1])
+    return lower - _REACH * (upper - lower), upper + _REACH * (upper - lower)
 
 
 def _spread(sample: Sample, deviations: Array) -> Array:

@@ -72,8 +72,8 @@ class DensityStudy(SimulationDesign):
 
     def tables(self, summary: Any) -> dict[str, "pd.DataFrame"]:
         def table(measure: str, power: float) -> "pd.DataFrame":
-            means = summary[summary["measure"] == measure].set_index(["method", "case"])["mean"]
-            return (means**power).unstack(sort=False).reset_index()
+            rows = summary[summary["measure"] == measure]
+            return (rows.pivot_table("mean", "method", "case", sort=False) ** power).reset_index()
 
         return {
             "K-L divergence": table("kl", 1),

@@ -4,21 +4,16 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import jax
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from copulax.errors import CopulaxError, InputError, check_choice
-from copulax.margins.fitting import fit_margin
+from copulax.bayes.scales import RANKS, margin_families, to_logits
+from copulax.errors import InputError, check_choice
 from copulax.margins.ranks import pseudo_observations
-from copulax.margins.univariate import NAMES
-from copulax.numerics.padding import pad
 from copulax.numerics.precision import as_float
 
 MAX_CLUSTERS = 5000
-MIN_ROWS_FOR_MARGINS = 10  # With fewer, ranks often agree exactly, which no copula can fit.
-RANKS = ("ranks", "empirical")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -60,16 +55,16 @@ class Clusters:
             arrays = list(data.values() if isinstance(data, Mapping) else data)
             names = list(data) if isinstance(data, Mapping) else range(len(arrays))
             labels = pd.Index(names, name="cluster", tupleize_cols=False)
-        _check_count(len(arrays))
+        check_count(len(arrays))
         values = _as_tables(labels, arrays)
         variables = list(getattr(arrays[0], "columns", range(values[0].shape[1])))
-        families = _margin_families(margins, variables)
-        logits = []
-        for label, x in zip(labels, values, strict=True):
-            try:
-                logits.append(np.column_stack(list(map(_to_logits, variables, families, x.T))))
-            except CopulaxError as error:
-                raise type(error)(f"Cluster {label!r}: {error}") from None
+        families = margin_families(margins, variables)
+        logits = [
+            np.column_stack(
+                [to_logits(label, *own)[0] for own in zip(variables, families, x.T, strict=True)]
+            )
+            for label, x in zip(labels, values, strict=True)
+        ]
         subjects = _numbered(subject, labels, [len(x) for x in values])
         return cls(labels, tuple(logits), subjects, _levels(nesting, len(labels)), families)
 
@@ -102,7 +97,7 @@ class Clusters:
         return dataclasses.replace(self, logits=tuple(logits), subjects=subjects)
 
 
-def _check_count(count: int) -> None:
+def check_count(count: int) -> None:
     if not 0 < count <= MAX_CLUSTERS:
         raise InputError(f"There must be 1 to {MAX_CLUSTERS} clusters, but there are {count}.")
 
@@ -123,7 +118,7 @@ def _split(frame: Any, cluster: Any, columns: Any, subject: Any, nesting: Any) -
         for row in frame.index[frame[name].isna()][:1]:
             raise InputError(f"Column {name!r} has a gap in row {row!r}.")
     groups = frame.groupby(keys, observed=True)
-    _check_count(groups.ngroups)
+    check_count(groups.ngroups)
     labels, tables = groups.size().index, [table for _, table in groups]
     levels = {}
     for name in outer:
@@ -147,44 +142,6 @@ def _as_tables(labels: pd.Index, arrays: list[Any]) -> list[np.ndarray]:
             )
     dtype = np.result_type(*(x.dtype for x in [x for x in values if x.size] or values))
     return [x.reshape(-1, width).astype(dtype) for x in values]
-
-
-def _margin_families(margins: Any, variables: list[Any]) -> tuple[str | None, ...]:
-    if isinstance(margins, Mapping):
-        for name in margins:
-            check_choice("column", name, variables)
-        margins = [margins.get(name, "ranks") for name in variables]
-    families = tuple(margins) if isinstance(margins, list | tuple) else (margins,) * len(variables)
-    if len(families) != len(variables):
-        raise InputError(f"There are {len(variables)} columns, but {len(families)} margins.")
-    for family in set(families) - {None}:
-        check_choice("margin", family, (*RANKS, *NAMES[:-1]))
-    return families
-
-
-def _to_logits(name: Any, family: str | None, x: np.ndarray) -> np.ndarray:
-    seen = x[~np.isnan(x)]
-    for bad in seen[np.isinf(seen) if family else (seen <= 0) | (seen >= 1)][:1]:
-        hint = "Mark a gap by NaN" if family else 'For raw data, pass margins="ranks" or a family'
-        limits = "be finite" if family else "lie strictly between 0 and 1"
-        raise InputError(f"column {name!r} must {limits}, but holds {bad}. {hint}.")
-    if len(seen) > 2 and seen.min() == seen.max():
-        raise InputError(f"column {name!r} is constant, so it has no dependence to fit.")
-    if family is None or not len(seen):
-        return special.logit(x)
-    if len(seen) < MIN_ROWS_FOR_MARGINS:
-        raise InputError(
-            f"a margin needs {MIN_ROWS_FOR_MARGINS} values, but column {name!r} has {len(seen)}. "
-            "Put small clusters on the copula scale with margins that they share."
-        )
-    if family in RANKS:
-        return special.logit(pseudo_observations(x))
-    return np.asarray(_fitted_logits(fit_margin(x, family).model, pad(x, np.nan)))[: len(x)]
-
-
-@jax.jit
-def _fitted_logits(margin: Any, x: Any) -> Any:
-    return jax.numpy.where(jax.numpy.isnan(x), x, margin.masked(x)[1].logit)
 
 
 def _numbered(subjects: Any, labels: pd.Index, sizes: list[int]) -> tuple[np.ndarray, ...]:

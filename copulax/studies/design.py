@@ -1,10 +1,12 @@
 """What a kind of config provides: validated settings, and a way to run them."""
 
 import abc
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from copulax.errors import check_choice
 from copulax.studies.folder import RunFolder
@@ -43,6 +45,24 @@ class Design(Section, abc.ABC):
     def inputs(self) -> dict[str, str]:
         """Checksums of the files that the results depend on."""
         return {}
+
+
+class DataDesign(Design):
+    """A config that analyses a user's table."""
+
+    data: Path
+    decimal: Literal[".", ","] | None = None
+
+    @field_validator("data")
+    @classmethod
+    def _existing(cls, path: Path) -> Path:
+        if not path.expanduser().is_file():
+            raise ValueError(f"there is no file {path}.")
+        return path.expanduser().resolve()
+
+    def inputs(self) -> dict[str, str]:
+        with self.data.open("rb") as file:
+            return {"data": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def explain(error: ValidationError) -> str:

@@ -14,10 +14,11 @@ def summarise(
     """A row for each method and parameter.
 
     EBias is the mean error, ESE the estimates' standard deviation, ASE the mean standard error and
-    ECP the share of Wald intervals that cover the truth. `failed` counts replicates that did not
-    converge or gave no estimate; they enter no metric. `no_se` counts the others that have no
-    standard error, as at a bound; they enter EBias and ESE only. Efficiency is the first method's
-    mean squared standard error over this one's, in the replicates where both have one.
+    ECP the share of intervals that cover the truth: by a column `covered`, or else Wald's. `failed`
+    counts replicates that did not converge or gave no estimate; they enter no metric. `no_se`
+    counts the others that have no standard error, as at a bound; they enter EBias and ESE only.
+    Efficiency is the first method's mean squared standard error over this one's, in the replicates
+    where both have one.
     """
     reach = NormalDist().inv_cdf((1 + level) / 2)
     groups: Any = results.groupby(["method", "parameter"], sort=False)
@@ -41,7 +42,8 @@ def _metrics(group: Any, truth: float, reach: float) -> dict[str, float]:
     errors = good["estimate"].astype(float) - truth
     has_se = np.isfinite(good["se"])
     se = good["se"][has_se].astype(float)
-    covered = (errors[has_se].abs() <= reach * se).astype(float)
+    covered = good["covered"][has_se] if "covered" in good else errors[has_se].abs() <= reach * se
+    covered = covered.astype(float)
     spread = errors.std()
     return {
         "ebias": errors.mean(),
@@ -65,6 +67,22 @@ def _efficiency(reference: Any, variance: Any) -> dict[str, float]:
     mean = variance.mean() or np.nan
     ratio = reference.mean() / mean
     return {"efficiency": ratio, "efficiency_mcse": (reference - ratio * variance).sem() / mean}
+
+
+def means(table: Any) -> dict[str, float]:
+    """Each column's mean over its rows, which are replicates, beside its Monte Carlo error."""
+    table = table.astype(float)
+    return {
+        f"{name}{suffix}": figure
+        for name, column in table.items()
+        for suffix, figure in (("", column.mean()), ("_mcse", column.sem()))
+    }
+
+
+def rmse_ratio(squares: Any, reference: Any) -> dict[str, float]:
+    """One RMSE over another, from each replicate's squared errors, where it has both."""
+    ratio, error = _efficiency(squares, reference).values()
+    return {"rmse_ratio": ratio**0.5, "rmse_ratio_mcse": error / (2 * ratio**0.5 or 1)}
 
 
 def average(results: pd.DataFrame) -> pd.DataFrame:

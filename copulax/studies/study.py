@@ -63,26 +63,28 @@ class ScoreStudy:
 
     Attributes:
         simulate: As in `Study`.
-        score: Maps a random key and a data set to an array of scores, with NaN for a failure.
+        score: Maps a random key and a data set to an array of scores, with NaN for a failure; or to
+            several such arrays by name, which become columns.
         axes: By name, the labels along each axis of that array.
         side_by_side: As in `Study`. Turn it off where the data choose a `switch`'s branch, since
             `vmap` would then evaluate every branch.
     """
 
     simulate: Callable[[Array], Any]
-    score: Callable[[Array, Any], Array]
+    score: Callable[[Array, Any], Any]
     axes: Mapping[str, Sequence[str]]
     side_by_side: bool = True
 
     @property
-    def methods(self) -> Mapping[str, Callable[[Array, Any], Array]]:
+    def methods(self) -> Mapping[str, Callable[[Array, Any], Any]]:
         return {"score": self.score}
 
-    def table(self, _: str, indices: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+    def table(self, _: str, indices: np.ndarray, scores: Any) -> pd.DataFrame:
         """A row for each of these replicates and each score."""
         shape = tuple(map(len, self.axes.values()))
-        if scores.shape[1:] != shape:
-            raise InputError(f"The scores must have shape {shape}, but have {scores.shape[1:]}.")
+        columns = scores if isinstance(scores, Mapping) else {"value": scores}
+        for found in {values.shape[1:] for values in columns.values()} - {shape}:
+            raise InputError(f"The scores must have shape {shape}, but have {found}.")
         labels = pd.MultiIndex.from_product([indices, *self.axes.values()])
         table = labels.to_frame(index=False, name=["replicate", *self.axes])
-        return table.assign(value=scores.ravel())
+        return table.assign(**{name: values.ravel() for name, values in columns.items()})

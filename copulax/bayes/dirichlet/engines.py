@@ -1,7 +1,6 @@
 """Running a method on the tables, and bringing its output to one form."""
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -60,16 +59,14 @@ class Engine:
         shares = found.group_counts, found.family_probabilities
         return Marginals(found.co_clustering, found.partition, *shares, *jax.device_get(tau), found)
 
+    def chain(self, key: Array, tables: GroupingTables, slots: int) -> Chain:
+        sampler = collapsed_chain if self.method == "collapsed" else neal8_chain
+        return sampler(key, tables, self.draws // self.chains, self.warmup, self.prior, slots)
+
     def _chains(self, key: Array, tables: GroupingTables, slots: int = 48) -> Chain:
-        chain = functools.partial(
-            collapsed_chain if self.method == "collapsed" else neal8_chain,
-            tables=tables,
-            draws=self.draws // self.chains,
-            warmup=self.warmup,
-            prior=self.prior,
-            slots=slots,
+        chains = each(
+            lambda key: self.chain(key, tables, slots), jax.random.split(key, self.chains)
         )
-        chains = each(chain, jax.random.split(key, self.chains))
         return self._chains(key, tables, 4 * slots) if chains.crowded.any() else chains
 
 

@@ -55,18 +55,8 @@ def group_copulas(
         strict: Raise if the chains disagree. Otherwise see `converged`.
     """
     data = Clusters.read(clusters, cluster, columns, subject, margins)
-    count = len(data.labels)
-    method = method or ("exact" if count <= EXACT_BY_DEFAULT else "collapsed")
-    check_choice("method", method, METHODS)
     check_choice("estimate", estimate, ("binder", "map"))
-    if method == "exact" and count > exact.MAX_CLUSTERS:
-        raise InputError(
-            f"The exact method takes {exact.MAX_CLUSTERS} clusters, but there are {count}. "
-            'Use method="collapsed".'
-        )
-    check_run(count, draws, chains, warmup)
-    engine = Engine(method, checked_prior(prior, method), draws, chains, warmup)
-
+    engine = checked_engine(len(data.labels), method, prior, draws, chains, warmup)
     tables = GroupingTables.of(data.logits, families, most_tau)
     found = engine.run(key, tables)
     if strict and not found.converged:
@@ -79,8 +69,22 @@ def group_copulas(
     return GroupingPosterior(data, tables, engine, found, estimate)
 
 
-def checked_prior(prior: Any, method: str) -> GroupingPrior:
-    """The prior to use with this method."""
+def checked_engine(
+    count: int, method: str | None, prior: Any, draws: int, chains: int, warmup: int = 500
+) -> Engine:
+    """The engine for this many clusters, from `group_copulas`'s settings."""
+    method = method or ("exact" if count <= EXACT_BY_DEFAULT else "collapsed")
+    check_choice("method", method, METHODS)
+    if method == "exact" and count > exact.MAX_CLUSTERS:
+        raise InputError(
+            f"The exact method takes {exact.MAX_CLUSTERS} clusters, but there are {count}. "
+            'Use method="collapsed".'
+        )
+    check_run(count, draws, chains, warmup)
+    return Engine(method, _checked_prior(prior, method), draws, chains, warmup)
+
+
+def _checked_prior(prior: Any, method: str) -> GroupingPrior:
     if prior is None:
         return THESIS_PRIOR if method == "neal8" else GroupingPrior()
     if not isinstance(prior, GroupingPrior):

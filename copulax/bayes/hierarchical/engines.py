@@ -19,7 +19,9 @@ from copulax.bayes.tables import Tables, params_at
 from copulax.errors import InputError
 from copulax.numerics.chains import split_rhat
 
-_MAX_RHAT, _MAX_DIVERGENT, _MAX_TABLE_ERROR = 1.05, 0.02, 0.1
+MAX_DIVERGENT, MIN_POINT_SHARE = 0.02, 0.02
+_MAX_RHAT, _MAX_TABLE_ERROR = 1.05, 0.1
+_HYPERPARAMETERS = "_phi", "_delta", "_scale", "_effect"
 
 
 class Draws(NamedTuple):
@@ -95,7 +97,6 @@ class Engine:
     def _chains(
         self, key: Array, tables: Tables, clusters: Clusters, centred: Any, thinning: int
     ) -> Draws:
-        from copulax.bayes.hierarchical.model import shape_pools
         from copulax.bayes.hierarchical.nuts import nuts_chain
 
         chain = functools.partial(
@@ -108,20 +109,18 @@ class Engine:
             prior=self.prior,
         )
         found = each(chain, jax.random.split(key, self.chains))
-        sites, diverging = jax.tree.map(lambda leaf: leaf[:, ::thinning], found)
-        worst = max((split_rhat(sites[name]).max(), name) for name in sites)
+        sites, coordinates, diverging = jax.tree.map(lambda leaf: leaf[:, ::thinning], found)
+        worst = max((split_rhat(draws).max(), name) for name, draws in sites.items())
         failure = None
-        if diverging.mean() > _MAX_DIVERGENT:
+        if diverging.mean() > MAX_DIVERGENT:
             failure = f"{diverging.mean():.0%} of the transitions diverged"
         if not worst[0] < _MAX_RHAT:
             failure = f"the R-hat of {worst[1]} is {worst[0]:.2f}"
-        tau, z = (np.concatenate(sites.pop(name)) for name in ("tau", "z"))
-        coordinates = np.zeros((*z.shape, 1 + tables.shapes), z.dtype)
-        coordinates[..., 0] = z
-        for name, (slot, places) in shape_pools(self.kinds).items():
-            coordinates[:, places, 1 + slot] = np.concatenate(sites.pop(name))
-        names = ["phi", "delta", *(n for n in sites if not n.endswith(("_level", "_unit")))]
-        return Draws(tau, {name: sites[name] for name in names}, coordinates, diverging, failure)
+        names = ["phi", "delta", *(n for n in sites if n.endswith(_HYPERPARAMETERS))]
+        hyper = {name: sites[name] for name in names}
+        return Draws(
+            np.concatenate(sites["tau"]), hyper, np.concatenate(coordinates), diverging, failure
+        )
 
     def _table_errors(self, tables: Tables, clusters: Clusters, coordinates: np.ndarray) -> Any:
         """For each cluster, how much the table's error varies over a few of the draws."""
@@ -147,7 +146,7 @@ class Engine:
             found.tau,
             hyper,
             found.params,
-            failure=None if found.efficiency.min() > 0.02 else failure,
+            failure=None if found.efficiency.min() > MIN_POINT_SHARE else failure,
         )
 
 

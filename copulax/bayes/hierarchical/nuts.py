@@ -1,7 +1,7 @@
 """NUTS on the hierarchical model, as a pure function that compiles once."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,20 @@ from numpyro import handlers
 from numpyro.infer import NUTS
 from numpyro.infer.util import constrain_fn, potential_energy
 
-from copulax.bayes.hierarchical.model import hierarchical_model
+from copulax.bayes.hierarchical.model import hierarchical_model, shape_pools
 from copulax.bayes.hierarchical.prior import HierarchicalPrior
 from copulax.bayes.tables import Tables
 from copulax.numerics import chebyshev
 
-Nesting = tuple[tuple[str, tuple[int, ...]], ...]
+Nesting = tuple[tuple[str, tuple[Any, ...]], ...]
+
+
+class Chain(NamedTuple):
+    """Draws along the first axis: by site, and as z beside any shapes (draws, clusters, width)."""
+
+    sites: dict[str, Array]
+    coordinates: Array
+    diverging: Array
 
 
 @functools.partial(jax.jit, static_argnames=("draws", "warmup", "nesting", "centred"))
@@ -28,8 +36,8 @@ def nuts_chain(
     nesting: Nesting = (),
     centred: bool | tuple[bool, bool] = False,
     prior: HierarchicalPrior = HierarchicalPrior(),  # noqa: B008
-) -> tuple[dict[str, Array], Array]:
-    """One chain's draws by site, and whether each diverged. It works under `jit` and `vmap`.
+) -> Chain:
+    """Run one chain. It works under `jit` and `vmap`.
 
     `nesting` holds the items of the mapping that `sample_population` takes.
     """
@@ -56,7 +64,11 @@ def nuts_chain(
 
     path = jax.lax.scan(step, kernel.init(chain_key, warmup, start), length=warmup + draws)[1]
     free, diverging = jax.tree.map(lambda leaf: leaf[warmup:], path)
-    return jax.vmap(lambda at: constrain_fn(model, (), {}, at, True))(free), diverging
+    sites = jax.vmap(lambda at: constrain_fn(model, (), {}, at, True))(free)
+    coordinates = jnp.pad(sites["z"][..., None], ((0, 0), (0, 0), (0, tables.shapes)))
+    for name, (slot, places) in shape_pools(tables.kinds).items():
+        coordinates = coordinates.at[:, np.array(places), 1 + slot].set(sites[name])
+    return Chain(sites, coordinates, diverging)
 
 
 def plainly_differ(tables: Tables) -> tuple[bool, bool]:

@@ -29,16 +29,12 @@ class HierarchicalPrior(NamedTuple):
     shape_delta: float = 0.5
 
 
-def _tail(x: Array) -> Array:
-    """P(T > |x|), without cancellation."""
+def _tail(x: Array) -> tuple[Array, Array]:
+    """P(T > |x|) and E[T; T > |x|], without cancellation."""
     root, size = jnp.sqrt(x * x + 4), jnp.abs(x)
-    return (2 + size / root) * (2 / (root * (root + size))) ** 2
-
-
-def cell_masses(edges: Array) -> Array:
-    """The standard law's mass between neighbours along the first axis, in both far tails too."""
-    signed = jnp.where(edges > 0, -1, 1) * _tail(edges)
-    return jnp.diff(signed, axis=0) + ((edges[1:] > 0) & (edges[:-1] <= 0))
+    small = 1 / (root * (root + size))
+    reciprocal = small * (root + size)
+    return 4 * (2 + size * reciprocal) * small**2, 4 * reciprocal**3
 
 
 class TruncatedStudent(NamedTuple):
@@ -50,14 +46,23 @@ class TruncatedStudent(NamedTuple):
     high: Array | float
 
     @property
-    def _ends(self) -> Array:
-        ends = jnp.broadcast_arrays(self.low - self.loc, self.high - self.loc, self.scale)
-        return jnp.stack(ends[:2]) / self.scale
+    def _ends(self) -> tuple[Array, Array]:
+        return (self.low - self.loc) / self.scale, (self.high - self.loc) / self.scale
 
     @property
     def mass(self) -> Array:
-        """The probability of [low, high] before truncation."""
-        return cell_masses(self._ends)[0]
+        """The probability of [low, high] before truncation, accurate in both far tails too."""
+        low, high = self._ends
+        below, through = (jnp.where(x > 0, -1, 1) * _tail(x)[0] for x in (low, high))
+        return through - below + ((high > 0) & (low <= 0))
+
+    def of_line(self, at_low: Array, at_high: Array) -> Array:
+        """The integral over [low, high] of the untruncated density times a straight line."""
+        (low, high), mass = self._ends, self.mass
+        moment = (_tail(low)[1] - _tail(high)[1] - low * mass) * self.scale
+        return at_low * mass + (at_high - at_low) * jnp.clip(
+            moment / (self.high - self.low), 0, mass
+        )
 
     def log_prob(self, value: Array) -> Array:
         x = (value - self.loc) / self.scale
@@ -67,7 +72,7 @@ class TruncatedStudent(NamedTuple):
         # Small probabilities keep their digits, so work from the side that lies further out.
         low, high = self._ends
         flip = low + high > 0
-        p = _tail(jnp.where(flip, high, low)) + jnp.where(flip, 1 - level, level) * self.mass
+        p = _tail(jnp.where(flip, high, low))[0] + jnp.where(flip, 1 - level, level) * self.mass
         angle = 2 / 3 * jnp.arcsin(jnp.sqrt(jnp.clip(p, tiny(p), 1 - epsilon(p))))
         rest = 2 * jnp.sin(angle / 2) ** 2 + 3**0.5 * jnp.sin(angle)  # The CDF is cubic in this.
         x = 2 * (rest - 1) / jnp.sqrt(rest * (2 - rest))

@@ -1,7 +1,7 @@
 """Independent posterior draws for one-parameter families, from a grid over (φ, δ).
 
-Each cluster's likelihood is a step function on its own cells, and the prior enters by its exact
-mass in each. So a δ far smaller than a cell is handled as well as a large one.
+Each cluster's likelihood is linear within cells of its own, and the prior is integrated exactly
+against it. So a δ far smaller than a cell is handled as well as a large one.
 """
 
 import functools
@@ -11,13 +11,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from copulax.bayes.hierarchical.prior import HierarchicalPrior, TruncatedStudent, cell_masses
+from copulax.bayes.hierarchical.prior import HierarchicalPrior, TruncatedStudent
 from copulax.bayes.tables import Axis, Tables, interpolate, zoom
-from copulax.copulas.multivariate.gaps import running
 from copulax.numerics.categorical import draw_index
-from copulax.numerics.precision import matmul
 
-_CELLS, _DROP = 96, 40.0
+_CELLS, _DROP = 80, 32.0
 _SEARCH_GRID, _FINAL_GRID, _MAX_ROUNDS = (24, 16), (64, 40), 12
 
 
@@ -35,8 +33,8 @@ class GridDraws(NamedTuple):
     efficiency: Array
 
 
-class _Steps(NamedTuple):
-    """A cluster's likelihood over its maximum, between increasing edges, and its range of z."""
+class _Curve(NamedTuple):
+    """A cluster's likelihood over its maximum, at increasing edges, and its range of z."""
 
     edges: Array
     heights: Array
@@ -44,15 +42,22 @@ class _Steps(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, values: Array, axis: Axis) -> "_Steps":
+    def of(cls, values: Array, axis: Axis) -> "_Curve":
         first, last = zoom(values, _DROP)
         edges = axis.z(jnp.linspace(first, last, _CELLS + 1, dtype=values.dtype))
         edges = jnp.where(axis.sign > 0, edges, edges[::-1])
-        heights = interpolate(values, axis.place((edges[1:] + edges[:-1]) / 2))
+        heights = interpolate(values, axis.place(edges))
         return cls(edges, jnp.exp(heights - heights.max()), *axis.ends)
 
-    def masses(self, phi: Array, delta: Array) -> Array:
-        return cell_masses((self.edges[:, None] - phi) / delta)
+    def totals(self, phi: Array, delta: Array) -> tuple[Array, Array]:
+        """Its integral against the untruncated prior: in all, and through each cell."""
+
+        def add(total: Array, cell: tuple[Array, ...]) -> tuple[Array, Array]:
+            total += TruncatedStudent(phi, delta, *cell[:2]).of_line(*cell[2:])
+            return total, total
+
+        cells = self.edges[:-1], self.edges[1:], self.heights[:-1], self.heights[1:]
+        return jax.lax.scan(add, jnp.zeros_like(phi), cells)
 
     def log_marginal(self, total: Array, phi: Array, delta: Array) -> Array:
         return jnp.log(total / TruncatedStudent(phi, delta, self.low, self.high).mass)
@@ -73,23 +78,23 @@ def quadrature(
 def _quadrature(
     key: Array, values: Array, axes: Axis, prior: HierarchicalPrior, draws: int, fineness: int
 ) -> GridDraws:
-    steps, dtype = jax.vmap(_Steps.of)(values, axes), values.dtype
-    edges, log_masses = _hyper_grid(steps, prior, fineness)
+    curves, dtype = jax.vmap(_Curve.of)(values, axes), values.dtype
+    edges, log_masses = _hyper_grid(curves, prior, fineness)
     grid_key, cluster_key = jax.random.split(key)
     pick, *within = jax.random.uniform(grid_key, (3, draws), dtype)
     cell = jnp.unravel_index(draw_index(pick, log_masses.ravel()), log_masses.shape)
     widths = [jnp.diff(e)[k] for e, k in zip(edges, cell, strict=True)]
     phi, delta = (edges[a][cell[a] + 1] - within[a] * widths[a] for a in range(2))
 
-    def draw(log_density: Array, cluster: tuple[_Steps, Array]) -> tuple[Array, Array]:
+    def draw(log_density: Array, cluster: tuple[_Curve, Array]) -> tuple[Array, Array]:
         own, key = cluster
         pick, level = jax.random.uniform(key, (2, draws), dtype)
-        totals = running(own.heights[:, None] * own.masses(phi, delta))
-        k = matmul(jnp.ones(_CELLS - 1, dtype), totals[:-1] < pick * totals[-1]).astype(int)
+        total, running = own.totals(phi, delta)
+        k = jax.vmap(jnp.searchsorted, (1, 0))(running[:-1], pick * total)
         z = TruncatedStudent(phi, delta, own.edges[k], own.edges[k + 1]).icdf(level)
-        return log_density + own.log_marginal(totals[-1], phi, delta), z
+        return log_density + own.log_marginal(total, phi, delta), z
 
-    clusters = steps, jax.random.split(cluster_key, len(values))
+    clusters = curves, jax.random.split(cluster_key, len(values))
     exact, z = jax.lax.scan(draw, _log_prior(prior, phi, delta), clusters)
     weights = jax.nn.softmax(exact - log_masses[cell] + jnp.log(widths[0] * widths[1]))
     return GridDraws(z.T, phi, delta, 1 / (draws * jnp.sum(weights**2)))
@@ -100,14 +105,14 @@ def _log_prior(prior: HierarchicalPrior, phi: Array, delta: Array) -> Array:
 
 
 def _hyper_grid(
-    steps: _Steps, prior: HierarchicalPrior, fineness: int
+    curves: _Curve, prior: HierarchicalPrior, fineness: int
 ) -> tuple[list[Array], Array]:
     """The edges of cells in φ and in δ, and the log of each cell's unnormalised mass.
 
     Edges are at centre + scale sinh(t) for evenly spaced t: fine where the posterior is, and yet
     covering everything. Coarse rounds move the centres and scales until they settle.
     """
-    dtype, reach = steps.edges.dtype, 3 + 4 * prior.phi
+    dtype, reach = curves.edges.dtype, 3 + 4 * prior.phi
     limits = jnp.array([[-reach, reach], [0, 2 + 4 * prior.delta]], dtype)
 
     def evaluate(centres: Array, scales: Array, counts: tuple[int, ...]) -> tuple[list, Array]:
@@ -119,11 +124,10 @@ def _hyper_grid(
         middles = jnp.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
         phi, delta = (middle.ravel() for middle in middles)
 
-        def add(total: Array, own: _Steps) -> tuple[Array, None]:
-            marginal = matmul(own.heights, own.masses(phi, delta))
-            return total + own.log_marginal(marginal, phi, delta), None
+        def add(total: Array, own: _Curve) -> tuple[Array, None]:
+            return total + own.log_marginal(own.totals(phi, delta)[0], phi, delta), None
 
-        log_density = jax.lax.scan(add, _log_prior(prior, phi, delta), steps)[0]
+        log_density = jax.lax.scan(add, _log_prior(prior, phi, delta), curves)[0]
         return edges, log_density.reshape(counts) + jnp.log(jnp.outer(*map(jnp.diff, edges)))
 
     def refocus(state: tuple[Array, ...]) -> tuple[Array, ...]:

@@ -3,10 +3,15 @@
 from copulax.studies.design import Design
 from copulax.studies.designs.density_analysis import DensityAnalysis
 from copulax.studies.designs.density_study import DensityStudy
+from copulax.studies.designs.grouping_analysis import GroupingAnalysis
+from copulax.studies.designs.grouping_study import GroupingStudy
+from copulax.studies.designs.hierarchical_analysis import HierarchicalAnalysis
+from copulax.studies.designs.hierarchical_study import HierarchicalStudy
 from copulax.studies.designs.longitudinal_analysis import LongitudinalAnalysis
 from copulax.studies.designs.longitudinal_prediction import LongitudinalPrediction
 from copulax.studies.designs.longitudinal_selection import LongitudinalSelection
 from copulax.studies.designs.longitudinal_study import LongitudinalStudy
+from copulax.studies.designs.margin_analysis import MarginAnalysis
 from copulax.studies.designs.mixture_posterior import MixturePosterior
 from copulax.studies.designs.sampler_comparison import SamplerComparison
 from copulax.studies.designs.sampler_inference import SamplerInference
@@ -16,6 +21,11 @@ DESIGNS: dict[str, type[Design]] = {
     "longitudinal-selection": LongitudinalSelection,
     "longitudinal-prediction": LongitudinalPrediction,
     "longitudinal-analysis": LongitudinalAnalysis,
+    "hierarchical-study": HierarchicalStudy,
+    "grouping-study": GroupingStudy,
+    "margin-analysis": MarginAnalysis,
+    "hierarchical-analysis": HierarchicalAnalysis,
+    "grouping-analysis": GroupingAnalysis,
     "density-study": DensityStudy,
     "density-analysis": DensityAnalysis,
     "sampler-comparison": SamplerComparison,

@@ -1,15 +1,13 @@
 """Vine regression on a user's table, scored on held-out subjects and blocks."""
 
 import functools
-import hashlib
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, field_validator, model_serializer
 
 from copulax.errors import InputError, suggest
 from copulax.studies.baselines import VINE, Baseline, Horizon
-from copulax.studies.design import Design, Report, Section
+from copulax.studies.design import DataDesign, Report, Section
 from copulax.studies.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -61,9 +59,7 @@ class Prediction(Section):
     parameter_uncertainty: bool = True
 
 
-class LongitudinalAnalysis(Design):
-    data: Path
-    decimal: Literal[".", ","] | None = None
+class LongitudinalAnalysis(DataDesign):
     subject: str | None = None
     block: str | None = None
     time: str
@@ -84,17 +80,6 @@ class LongitudinalAnalysis(Design):
         if VINE in baselines:
             raise ValueError(f"{VINE!r} names the vine regression. Choose another name.")
         return baselines
-
-    @field_validator("data")
-    @classmethod
-    def _existing(cls, path: Path) -> Path:
-        if not path.expanduser().is_file():
-            raise ValueError(f"there is no file {path}.")
-        return path.expanduser().resolve()
-
-    def inputs(self) -> dict[str, str]:
-        with self.data.open("rb") as file:
-            return {"data": hashlib.file_digest(file, "sha256").hexdigest()}
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         from copulax.longitudinal.fitting import fit_longitudinal

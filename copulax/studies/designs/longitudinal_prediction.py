@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from copulax.studies.designs.copulas import Copula
 from copulax.studies.designs.longitudinal_selection import SelectingDesign
-from copulax.studies.designs.panels import Copula, WithinCopula, blank
+from copulax.studies.designs.panels import WithinCopula, blank
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,48 +5,21 @@ At time l of block k the mean is link⁻¹(β₀ₗ + β₁ₗ x + β₂ₗ k), 
 
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from copulax.errors import InputError
-from copulax.studies.design import Section
+from copulax.studies.designs.copulas import Copula
 from copulax.studies.simulation import SimulationDesign
 
 if TYPE_CHECKING:
     from jax import Array
 
-    from copulax.copulas.pair import PairCopula
     from copulax.longitudinal.model import VineRegression
     from copulax.longitudinal.panel import Panel
     from copulax.vines.vine import Vine
 
 MAX_RESPONSES = 5_000_000
-
-
-class Copula(Section):
-    """A table, or text such as "frank 7.93", "student 0.5 4" or "clayton_180 2"."""
-
-    family: str
-    params: list[float] = []
-    rotation: int = 0
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        name, *params = value.split() or [""]
-        family, _, rotation = name.partition("_")
-        return {"family": family, "params": params, "rotation": rotation or 0}
-
-    def build(self, key: str) -> "PairCopula":
-        from copulax.copulas.pair import pair
-
-        try:
-            return pair(self.family, self.params, self.rotation)
-        except InputError as error:
-            raise InputError(f"{key}: {error}") from None
 
 
 class WithinCopula(Copula):

@@ -34,6 +34,8 @@ class Kind:
     @classmethod
     def of(cls, given: Any, dimension: int = 2, structure: str | None = None) -> "Kind":
         """From a name such as "clayton_180", a (family, rotation), a copula or a fit."""
+        if isinstance(given, Kind):
+            return given
         given = getattr(given, "model", given)
         if isinstance(given, str):
             family, _, turn = given.partition("_")
@@ -66,6 +68,11 @@ class Kind:
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return (FAMILIES[self.family] if self.dimension == 2 else self._template).parameters
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """With the family's name, since "delta" alone is the population's spread."""
+        return [f"{self.family}.{parameter.name}" for parameter in self.parameters]
 
     @property
     def shapes(self) -> int:

@@ -71,8 +71,9 @@ class Tables(Model):
     axes: Axis
 
     @classmethod
-    def of(cls, kinds: Sequence[Kind], logits: Sequence[Any], fineness: int = 1) -> "Tables":
+    def of(cls, families: Sequence[Any], logits: Sequence[Any], fineness: int = 1) -> "Tables":
         """From each cluster's logits (n, d), unchecked, with `fineness` times the usual nodes."""
+        kinds = tuple(Kind.of(family, logits[0].shape[1]) for family in families)
         counts = tuple(fineness * count for count in NODES[max(kind.shapes for kind in kinds)])
         xp, dtype = jnp if is_traced(logits) else np, np.dtype(logits[0].dtype)
         groups, parts = members(kinds), []
@@ -89,7 +90,7 @@ class Tables(Model):
             parts.append(xp.broadcast_to(part, (len(places), *counts)))
         values = xp.concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]
         axes = np.array([Axis.of(kind) for kind in kinds], dtype).T
-        return cls(tuple(kinds), jnp.asarray(values), Axis(*map(jnp.asarray, axes)))
+        return cls(kinds, jnp.asarray(values), Axis(*map(jnp.asarray, axes)))
 
     @property
     def shapes(self) -> int:

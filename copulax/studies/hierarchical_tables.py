@@ -19,11 +19,11 @@ _COLUMNS = pd.Index(["cluster", "family", "parameter", "estimate", "se"])
 
 def posterior_rows(posterior: HierarchicalPosterior, level: float) -> pd.DataFrame:
     """Means, standard deviations and credible intervals."""
-    summary, kinds = posterior.summary(level), posterior.engine.kinds
+    summary = posterior.summary(level).filter(["mean", "sd", "lower", "upper"])
     rows = [
-        [label, kind.name, name, *summary.loc[f"{name}[{label}]", ["mean", "sd", "lower", "upper"]]]
-        for label, kind in zip(posterior.labels, kinds, strict=True)
-        for name in ("tau", *(parameter.name for parameter in kind.parameters))
+        [label, kind.name, name.split(".")[-1], *summary.loc[f"{name}[{label}]"]]
+        for label, kind in zip(posterior.labels, posterior.engine.kinds, strict=True)
+        for name in ("tau", *kind.parameter_names)
     ]
     return pd.DataFrame(rows, columns=pd.Index([*_COLUMNS, "lower", "upper"]))
 
@@ -41,15 +41,8 @@ def separate_fits(clusters: Clusters, kinds: Sequence[Kind], level: float) -> tu
         require_convergence(status, f"The fit of cluster {label!r}", "Try another family.")
         rows.append([label, kind.name, "tau", fits.tau[j], fits.tau_se[j]])
         for k, parameter in enumerate(kind.parameters):
-            rows.append(
-                [
-                    label,
-                    kind.name,
-                    parameter.name,
-                    fits.params[j, k],
-                    fits.covariance[j, k, k] ** 0.5,
-                ]
-            )
+            se = fits.covariance[j, k, k] ** 0.5
+            rows.append([label, kind.name, parameter.name, fits.params[j, k], se])
     counts = np.array([len(kind.parameters) for kind in kinds])
     return _wald(rows, level), _criteria(clusters.labels, fits.log_likelihood, counts)
 

@@ -95,3 +95,52 @@ def test_an_empirical_margin_counts_ties_and_weights():
 def test_mistakes_are_named(args, message):
     with pytest.raises(cx.InputError, match=message):
         cx.margin(*args)
+
+
+def skewed_density(x, mean, sd, skew, p, q):
+    """The textbook's form, in mpmath."""
+    b1, b2 = (mp.beta((k + 1) / p, q - k / p) / mp.beta(1 / p, q) for k in (1, 2))
+    s = sd / mp.sqrt((3 * skew**2 + 1) * b2 - 4 * skew**2 * b1**2)
+    y = x - mean + 2 * skew * s * b1
+    t = (abs(y) / (s * (1 + mp.sign(y) * skew))) ** p
+    return p * (1 + t) ** (-1 / p - q) / (2 * s * mp.beta(1 / p, q)), mean - 2 * skew * s * b1
+
+
+@given(skew=st.floats(-0.9, 0.9), power=st.floats(0.8, 8), tail=st.floats(0.02, 0.3))
+def test_the_skewed_t_matches_its_integrated_density(skew, power, tail):
+    margin = cx.margin("sgt", (1.0, 2.0, skew, power, tail))
+    q = np.array([1e-12, 1e-3, 0.2, 0.5, 0.7, 0.999, 1 - 1e-9])
+    x = everything(margin, q, q)[3]
+    log_prob, cdf, rest, _ = everything(margin, x, q)
+    assert_allclose([cdf, rest], [q, 1 - q], rtol=1e-8)
+
+    def density(at):
+        return skewed_density(at, 1, 2, skew, mp.mpf(power), 1 / mp.mpf(power * tail))
+
+    assert_allclose(log_prob, [float(mp.log(density(float(at))[0])) for at in x], atol=1e-9)
+    ends = sorted([float(x[1]), float(np.clip(float(density(0)[1]), x[1], x[5])), float(x[5])])
+    assert_allclose(float(mp.quad(lambda at: density(at)[0], ends)), 0.998, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("shape", "peer"),
+    [((0, 2, 0), stats.norm()), ((0, 1, 0), stats.laplace()), ((0, 2, 1 / 5), stats.t(5))],
+)
+def test_the_skewed_t_has_its_special_cases(shape, peer):
+    q = np.array([1e-30, 1e-5, 0.3, 0.9, 0, 1, 1.5])
+    x = np.array([-30, -2, 0.1, 1, 8, -np.inf, np.nan])
+    log_prob, cdf, rest, quantiles = everything(cx.margin("sgt", (0, peer.std(), *shape)), x, q)
+    assert_allclose([log_prob, cdf, rest], [peer.logpdf(x), peer.cdf(x), peer.sf(x)], rtol=1e-9)
+    assert_allclose(quantiles, peer.ppf(q), rtol=1e-9)
+
+
+def test_a_skewed_t_fit_recovers_its_law_and_holds_what_is_fixed():
+    truth = np.array([50, 10, 0.4, 1.7, 0.15])
+    x = np.asarray(cx.margin("sgt", tuple(truth)).sample(jax.random.key(0), 4000))
+    fit = cx.fit_margin(x, "sgt")
+    assert np.all(np.abs(fit.estimates - truth) < 4 * fit.standard_errors)
+    normal = cx.fit_margin(x, "sgt", fixed={"skew": 0, "power": 2, "tail": 0})
+    assert_allclose(normal.estimates, [x.mean(), x.std()], rtol=1e-5)
+    assert_allclose(normal.standard_errors, x.std() / np.sqrt([4000, 8000]), rtol=1e-3)
+    with pytest.raises(cx.InputError, match="tail must lie in"):
+        cx.fit_margin(x, "sgt", fixed={"tail": 0.5})

@@ -86,7 +86,7 @@ def sample_population(
             A pair sets z and the shapes apart.
         prior: The hyperpriors' scales.
     """
-    kinds = tuple(each if isinstance(each, Kind) else Kind.of(each) for each in families)
+    kinds = tuple(map(Kind.of, families))
     centred_z, centred_shapes = np.broadcast_to(centred, 2).tolist()
     centre: Any = numpyro.sample("phi", dist.Normal(0, prior.phi))
     delta: Any = numpyro.sample("delta", dist.HalfNormal(prior.delta))

@@ -159,8 +159,8 @@ class HierarchicalPosterior:
         shape, names = (self.engine.chains, -1), list(map(posterior.text, self.labels))
         draws = {"tau": self.tau.reshape(*shape, len(names))}
         for j, (kind, _, values) in enumerate(self._each_cluster()):
-            for parameter, own in zip(kind.parameters, values.T, strict=True):
-                table = draws.setdefault(parameter.name, np.full_like(draws["tau"], np.nan))
+            for name, own in zip(kind.parameter_names, values.T, strict=True):
+                table = draws.setdefault(name, np.full_like(draws["tau"], np.nan))
                 table[..., j] = own.reshape(shape)
         dims = {name: ["cluster"] for name in draws}
         dims |= {f"{name}_effect": [name] for name in self._level_labels}
@@ -188,12 +188,9 @@ class HierarchicalPosterior:
     def _cluster_chains(self, native: bool) -> dict[str, np.ndarray]:
         names = list(map(posterior.text, self.labels))
         draws = {f"tau[{name}]": own for name, own in zip(names, self.tau.T, strict=True)}
-        for name, (kind, _, values) in zip(
-            names, self._each_cluster() if native else (), strict=False
-        ):
-            draws |= {
-                f"{p.name}[{name}]": v for p, v in zip(kind.parameters, values.T, strict=True)
-            }
+        for j, (kind, _, values) in enumerate(self._each_cluster() if native else ()):
+            for parameter, own in zip(kind.parameter_names, values.T, strict=True):
+                draws[f"{parameter}[{names[j]}]"] = own
         return {name: own.reshape(self.engine.chains, -1) for name, own in draws.items()}
 
     @property

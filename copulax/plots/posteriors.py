@@ -1,4 +1,7 @@
-"""Draws from the posterior of a normal mixture."""
+"""Samplers' draws: in the plane, and from the posterior of a normal mixture."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,6 +12,21 @@ from copulax.plots import style
 
 _MAX_DRAWS = 6400
 _DOTS = {"s": 3, "linewidths": 0, "alpha": 0.5, "rasterized": True}
+
+
+def plot_draws(draws: Mapping[str, np.ndarray], lower: Any, upper: Any) -> Figure:
+    """A scatter plot of each sampler's points (n, 2) on the same box."""
+    columns = min(len(draws), 4)
+    rows = -(-len(draws) // columns)
+    figure = plt.figure(
+        figsize=(2.8 * columns, 2.9 * rows), layout="constrained", facecolor="white"
+    )
+    for place, (name, points) in enumerate(draws.items(), 1):
+        axes = figure.add_subplot(rows, columns, place)
+        axes.scatter(*points[:: -(-len(points) // _MAX_DRAWS)].T, color=style.INK, **_DOTS)
+        axes.set(xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]))
+        axes.set_title(name, **style.PLAIN)
+    return figure
 
 
 def plot_mixture(

@@ -109,7 +109,7 @@ def _chain(
     at = jax.random.split(key, steps), jnp.arange(steps, dtype=units.dtype)
     path = jax.lax.scan(step, Chains(units, target(units)), at)[1]
     kept, moved = jax.tree.map(lambda x: x[burn_in:], path)
-    facts = {"method": name, "evaluations": float(steps * cost), "acceptance": moved.mean()}
+    facts = {"method": name, "evaluations": steps * cost, "acceptance": moved.mean()}
     return Run.of(target.box, *kept, **facts)
 
 

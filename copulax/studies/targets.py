@@ -24,6 +24,7 @@ class KnownTarget(NamedTuple):
         mode_of: Gives each of the points (n, 2) a number below `modes`.
         quantile: Each coordinate's exact quantile at a probability.
         sd: The exact standard deviation of each coordinate.
+        log_evidence: The log of the density's integral.
     """
 
     log_density: Callable[[Array], Array]
@@ -33,6 +34,7 @@ class KnownTarget(NamedTuple):
     mode_of: Callable[[Array], Array]
     quantile: Callable[[float], list[Any]]
     sd: np.ndarray
+    log_evidence: float = 0.0
 
     def errors(self, points: Array, weights: Array) -> Array:
         """The total variation of the modes' weights, and the quantiles' mean error in sds."""
@@ -90,7 +92,8 @@ def gamma_posterior(n: int = 400) -> KnownTarget:
     shapes = np.linspace(1, 6, 10_001)
     powers = n * shapes + 1
     logs = special.gammaln(powers) - powers * math.log(total) - n * special.gammaln(shapes)
-    masses = special.softmax(logs + shapes * log_total)
+    logs += (shapes - 1) * log_total
+    masses = special.softmax(logs)
 
     def quantile(p: float) -> list[Any]:
         rate = optimize.brentq(lambda x: masses @ special.gammainc(powers, total * x) - p, 1, 9)
@@ -99,7 +102,8 @@ def gamma_posterior(n: int = 400) -> KnownTarget:
     variance = masses @ (shapes - masses @ shapes) ** 2
     sd = np.sqrt([variance, (n**2 * variance + masses @ powers) / total**2])
     one_mode = lambda points: jnp.zeros(len(points), int)  # noqa: E731
-    return KnownTarget(log_density, (0.01, 0.01), (50, 50), 1, one_mode, quantile, sd)
+    log_evidence = float(np.logaddexp.reduce(logs)) + math.log(shapes[1] - shapes[0])
+    return KnownTarget(log_density, (0.01, 0.01), (50, 50), 1, one_mode, quantile, sd, log_evidence)
 
 
 def _inverse(means: np.ndarray, sds: np.ndarray | float) -> Callable[[float], list[Any]]:

@@ -26,7 +26,7 @@ from copulax.polya.samplers.weights import effective_size, normalised, pareto_k
 
 _BROAD = 0.03  # The share of the pilot that must be effective for Sobol points to beat adaptation.
 _KEPT = 0.2  # Tempering keeps this share of a round's size effective.
-_FINAL_TREES = 2
+_FINAL_TREES = 2  # Four were slower, and no more accurate.
 _BUDGETS = range(2048, 2**21 + 1, 64)
 
 
@@ -46,7 +46,7 @@ class _Learning(NamedTuple):
     def sizes(self) -> tuple[int, int]:
         """The numbers of points in the pilot and in a round."""
         pilot = len(self.units) // 4
-        return pilot, 3 * pilot // _rounds(self.units.shape[1])
+        return pilot, 3 * pilot // _rounds(8 * pilot, self.units.shape[1])
 
     def insert(self, column: Array, index: Any, values: Array) -> Array:
         pilot, size = self.sizes
@@ -73,14 +73,15 @@ def importance_sample(
         always_adapt: Use trees even for a density so broad that Sobol points alone would do.
     """
     target = Target.of(log_density, lower, upper)
-    box, rounds = target.box, _rounds(target.box.dimension)
+    box = target.box
     if evaluations is None:
-        evaluations = 8192 if box.dimension <= 2 else 32768
+        evaluations = _usual_budget(box.dimension)
     if evaluations not in _BUDGETS:
         raise InputError(
             f"evaluations must be a multiple of {_BUDGETS.step} from {_BUDGETS[0]:,} to "
             f"{_BUDGETS[-1]:,}, but is {evaluations!r}."
         )
+    rounds = _rounds(evaluations, box.dimension)
     pilot, rest = _sobol(key, int(evaluations), box.dimension, box.dtype)
     log_f = target(pilot)
     branch, repeat = (jax.lax.cond, jax.lax.fori_loop) if is_traced(log_f) else (_branch, _repeat)
@@ -89,8 +90,11 @@ def importance_sample(
         start, for_rounds, for_final = _begin(key, pilot, log_f)
 
         def learn(index: Any, state: _Learning) -> _Learning:
-            state, units = _propose(index, _refit(index, state), for_rounds)
-            return _record(index, state, target(units))
+            state = _refit(index, state)
+            new, units, log_q = _propose(index, state, for_rounds)
+            return state._replace(
+                units=units, log_f=_record(index, state, target(new)), log_q=log_q
+            )
 
         state = repeat(0, rounds, learn, start)
         state = repeat(rounds, rounds + _FINAL_TREES, _refit, state)
@@ -118,8 +122,13 @@ def _repeat(start: int, stop: int, step: Callable[[int, Any], Any], state: Any) 
     return functools.reduce(lambda state, index: step(index, state), range(start, stop), state)
 
 
-def _rounds(dimension: int) -> int:
-    return 6 if dimension <= 2 else 12
+def _usual_budget(dimension: int) -> int:
+    return 8192 if dimension <= 2 else 32768
+
+
+def _rounds(budget: int, dimension: int) -> int:
+    """Each round closes in by a fixed factor, so a narrower mode needs more of them."""
+    return (6 if dimension <= 2 else 12) * (2 if budget >= 4 * _usual_budget(dimension) else 1)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2, 3))
@@ -136,7 +145,7 @@ def _is_broad(log_f: Array) -> Array:
 def _begin(key: Array, pilot: Array, log_f: Array) -> tuple[_Learning, Array, tuple[Array, Array]]:
     """The first state, and the uniform points that the rounds and the final trees will warp."""
     n, dimension = pilot.shape
-    rounds = _rounds(dimension)
+    rounds = _rounds(8 * n, dimension)
     trees, each = rounds + _FINAL_TREES, 15 * n // 4 // _FINAL_TREES
     keys = jax.random.split(jax.random.fold_in(key, 1), trees + 1)
     uniform = jax.vmap(lambda key: sobol_points(key, (each, dimension), pilot.dtype))(keys)
@@ -160,8 +169,9 @@ def _refit(index: Array, state: _Learning) -> _Learning:
     return state._replace(proposals=proposals, beta=beta)
 
 
-@functools.partial(jax.jit, donate_argnums=1)
-def _propose(index: Array, state: _Learning, uniform: Array) -> tuple[_Learning, Array]:
+@jax.jit
+def _propose(index: Array, state: _Learning, uniform: Array) -> tuple[Array, Array, Array]:
+    """A round's points, and the state's `units` and `log_q` with them."""
     (pilot, size), latest = state.sizes, state.proposal(index)
     new = latest.warp(uniform[index])
 
@@ -171,12 +181,12 @@ def _propose(index: Array, state: _Learning, uniform: Array) -> tuple[_Learning,
     log_q = jax.lax.fori_loop(0, index, add_earlier, jnp.full(size, math.log(pilot), new.dtype))
     units, log_q = state.insert(state.units, index, new), state.insert(state.log_q, index, log_q)
     log_q = jnp.logaddexp(log_q, math.log(size) + latest.log_prob(units))
-    return state._replace(units=units, log_q=log_q), new
+    return new, units, log_q
 
 
-@functools.partial(jax.jit, donate_argnums=1)
-def _record(index: Array, state: _Learning, log_f: Array) -> _Learning:
-    return state._replace(log_f=state.insert(state.log_f, index, log_f))
+@jax.jit
+def _record(index: Array, state: _Learning, log_f: Array) -> Array:
+    return state.insert(state.log_f, index, log_f)
 
 
 @jax.jit
@@ -210,4 +220,5 @@ def _weigh(
         importance_ess=effective_size(weights),
         pareto_k=pareto_k(weights),
         beta=jnp.asarray(beta, log_f.dtype),
+        adapted=log_q is not None,
     )

@@ -7,10 +7,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import ndtri
 
 from copulax.polya.box import check_count
 from copulax.polya.samplers import chords
-from copulax.polya.samplers.metropolis import Chains
+from copulax.polya.samplers.metropolis import Chains, uniform_like
 from copulax.polya.samplers.modes import COLD, Mixture, Survey, survey
 from copulax.polya.samplers.run import Run
 from copulax.polya.samplers.target import Target
@@ -52,7 +53,7 @@ def line_sample(
     )
     kept, acceptance = _advance(chain_key, target, found, draws, jnp.asarray(thin), jumps)
     steps = CHAINS * (draws + draws // 4) * thin
-    evaluations = found.evaluations + steps * float(chords.EVALUATIONS + jumps)
+    evaluations = found.evaluations + steps * (chords.EVALUATIONS + jumps)
     return Run.of(
         target.box,
         *kept,
@@ -69,59 +70,61 @@ def _advance(
 ) -> tuple[Chains, Array]:
     """The draws, chain by chain, and the share of moves along lines that were accepted."""
 
-    def step(_: Array, state: tuple[Array, Chains, Array]) -> tuple[Array, Chains, Array]:
-        key, chains, moves = state
-        key, line_key, jump_key = jax.random.split(key, 3)
-        chains, moved = _line_step(line_key, target, chains)
-        chains = _jump(jump_key, target, chains, found.mixture, jumps)
-        return key, chains, moves + moved.mean(dtype=moves.dtype)
+    for_line, for_jump = 7 + target.box.dimension, 2 + found.mixture.noise
 
-    def draw(state: tuple[Array, Chains, Array], _: None) -> tuple[Any, Chains]:
+    def draw(state: tuple[Chains, Array], key: Array) -> tuple[Any, Chains]:
+        def step(number: Array, state: tuple[Chains, Array]) -> tuple[Chains, Array]:
+            (chains, moves), width = state, for_line + jumps * for_jump
+            uniform = uniform_like(jax.random.fold_in(key, number), moves, CHAINS, width)
+            chains, moved = _line_step(uniform[:, :for_line], target, chains)
+            uniform = uniform[:, for_line:].reshape(CHAINS, jumps, for_jump).swapaxes(0, 1)
+            return _jump(uniform, target, chains, found.mixture), moves + moved.mean(
+                dtype=moves.dtype
+            )
+
         state = jax.lax.fori_loop(0, thin, step, state)
-        return state, state[1]
+        return state, state[0]
 
     # The cold walks go on, except that one which met a NaN comes first.
     first = jnp.argsort(~jnp.isnan(found.ends.log_f))[:CHAINS]
-    start = key, jax.tree.map(lambda x: x[first], found.ends), jnp.zeros((), target.box.dtype)
-    length = draws + draws // 4
-    (_, _, moves), states = jax.lax.scan(draw, start, length=length)
+    start = jax.tree.map(lambda x: x[first], found.ends), jnp.zeros((), target.box.dtype)
+    keys = jax.random.split(key, draws + draws // 4)
+    (_, moves), states = jax.lax.scan(draw, start, keys)
     kept = jax.tree.map(lambda x: x[-draws:].swapaxes(0, 1).reshape(-1, *x.shape[2:]), states)
-    return kept, moves / (length * thin)
+    return kept, moves / (len(keys) * thin)
 
 
-def _line_step(key: Array, target: Target, chains: Chains) -> tuple[Chains, Array]:
+def _line_step(uniform: Array, target: Target, chains: Chains) -> tuple[Chains, Array]:
     """Move each half of the chains in turn, along directions that the other half may suggest."""
-    half, (_, dimension), dtype = CHAINS // 2, chains.units.shape, chains.units.dtype
+    half, dimension = CHAINS // 2, target.box.dimension
 
-    def move_half(chains: Chains, key: Array) -> tuple[Chains, Array]:
-        moving, resting = jax.tree.map(lambda x: x[:half], chains), chains.units[half:]
-        uniform = jax.random.uniform(key, (half, 7 + dimension), dtype)
-        kind, first, second = uniform[:, :3].T
-        axis = jnp.arange(dimension) == (first * dimension).astype(int)[:, None]
-        between = resting[(first * half).astype(int)] - resting[(second * half).astype(int)]
-        anywhere = jax.scipy.special.ndtri(uniform[:, 7:].clip(1e-30))
-        direction = jnp.where((kind < 0.75)[:, None], axis, anywhere)
-        direction = jnp.where(((kind < 0.5) & between.any(1))[:, None], between, direction)
-        moving, moved = jax.vmap(lambda u, *rest: chords.move_along(u, target, *rest))(
-            uniform[:, 3:7], moving, direction
-        )
+    def move(uniform: Array, chain: Chains, others: Array) -> tuple[Chains, Array]:
+        kind, picks = uniform[4], uniform[5:7]
+        axis = jnp.arange(dimension) == (picks[0] * dimension).astype(int)
+        between = jnp.subtract(*others[(picks * half).astype(int)])
+        direction = jnp.where(kind < 0.75, axis, ndtri(uniform[7:]))
+        direction = jnp.where((kind < 0.5) & between.any(), between, direction)
+        return chords.move_along(uniform[:4], target, chain, direction)
+
+    def move_half(chains: Chains, uniform: Array) -> tuple[Chains, Array]:
+        moving = jax.tree.map(lambda x: x[:half], chains)
+        moving, moved = jax.vmap(move, (0, 0, None))(uniform, moving, chains.units[half:])
         return jax.tree.map(lambda x, new: jnp.concatenate([x[half:], new]), chains, moving), moved
 
-    return jax.lax.scan(move_half, chains, jax.random.split(key))
+    return jax.lax.scan(move_half, chains, uniform.reshape(2, half, -1))
 
 
-def _jump(key: Array, target: Target, chains: Chains, mixture: Mixture, count: int) -> Chains:
+def _jump(uniform: Array, target: Target, chains: Chains, mixture: Mixture) -> Chains:
     """Independence Metropolis steps, which cross the gaps that a line would rarely aim through."""
+    totals = jnp.cumsum(mixture.shares)
 
-    def jump(number: Array, state: tuple[Chains, Array]) -> tuple[Chains, Array]:
-        (chains, log_q), keys = state, jax.random.split(jax.random.fold_in(key, number))
-        for_mode, for_accepting = jax.random.uniform(keys[0], (2, CHAINS), log_q.dtype)
-        totals = jnp.cumsum(mixture.shares)
-        units = mixture.draw(keys[1], jnp.argmax(totals > for_mode[:, None] * totals[-1], 1))
+    def jump(state: tuple[Chains, Array], uniform: Array) -> tuple[tuple[Chains, Array], None]:
+        chains, log_q = state
+        units = mixture.draw(uniform[:, 2:], jnp.argmax(totals > uniform[:, :1] * totals[-1], 1))
         new_log_q = mixture.log_prob(units)
         chains, moved = chains.accept(
-            for_accepting, Chains(units, target(units)), log_q - new_log_q
+            uniform[:, 1], Chains(units, target(units)), log_q - new_log_q
         )
-        return chains, jnp.where(moved, new_log_q, log_q)
+        return (chains, jnp.where(moved, new_log_q, log_q)), None
 
-    return jax.lax.fori_loop(0, count, jump, (chains, mixture.log_prob(chains.units)))[0]
+    return jax.lax.scan(jump, (chains, mixture.log_prob(chains.units)), uniform)[0][0]

@@ -45,13 +45,13 @@ def sample(
 ) -> Run:
     """Sample from an unnormalised density on a box, or from a NumPyro model's posterior.
 
-    Under `jit` or `vmap` nothing can raise or fall back, so "auto" and "importance" give NaN
-    weights where their diagnostics fail.
+    Under `jit` or `vmap` nothing can raise or fall back, so a run whose diagnostics fail has NaN
+    weights and evidence.
 
     Args:
         key: A random key.
         log_density: A JAX function of one point, -∞ where there is no mass. Without a box, a
-            NumPyro model. It is traced once, so changes to what it closes over go unseen.
+            NumPyro model.
         lower: The box's lower corner. A point has its shape.
         upper: The upper corner.
         method: "auto" is "importance", and then "line" if that fails. The thesis's Algorithms 5.1
@@ -125,30 +125,30 @@ def _options(method: str) -> list[str]:
 def _importance_first(key: Array, job: _Job, fall_back: bool) -> Run:
     run = job.run("importance", key)
     if is_traced(run):
-        void = jnp.where(run.reliable, 0, jnp.nan).astype(run.weights.dtype)
-        return dataclasses.replace(
-            run, weights=run.weights + void, log_evidence=run.log_evidence + void
-        )
-    key = jax.random.fold_in(key, 3)
+        return _void_unless(run.reliable, run)
+    chain_key = jax.random.fold_in(key, 3)
     if run.reliable:
+        if not run.adapted:
+            return run
         start, evaluations = look_for_lost_mass(key, job.target, run)
-        run = dataclasses.replace(run, evaluations=run.evaluations + evaluations)
+        run = dataclasses.replace(run, evaluations=int(run.evaluations) + evaluations)
         if start is None:
             return run
         cause = "a search found mass that it had missed"
     else:
-        start = run.resample(key, 16) if run.ess > 0 else None
+        start = run.resample(chain_key, 16) if run.ess > 0 else None
         cause = (
             f"its ESS is {run.ess:.0f} (at least {MIN_ESS} is needed), Pareto k {run.pareto_k:.2f} "
             f"(at most {MAX_PARETO_K}) and β {run.beta:.2g} (1)"
         )
     if not fall_back:
+        _with_mass(run)
         raise ConvergenceError(
             f"Importance sampling failed: {cause}. Raise evaluations, tighten the box, or use "
             'method="line".'
         )
-    chains = _converged_chains(key, job._replace(options={"start": start} | job.options))
-    return dataclasses.replace(chains, evaluations=chains.evaluations + run.evaluations)
+    chains = _converged_chains(chain_key, job._replace(options={"start": start} | job.options))
+    return dataclasses.replace(chains, evaluations=chains.evaluations + int(run.evaluations))
 
 
 def _converged_chains(key: Array, job: _Job) -> Run:
@@ -158,7 +158,13 @@ def _converged_chains(key: Array, job: _Job) -> Run:
         thin = effort * job.options.get("thin", 1)
         run = _with_mass(job.run("line", used, thin=thin, start=start))
         spent += run.evaluations
-        if is_traced(run) or run.reliable:
+        if is_traced(run):
+            verdict = jax.ShapeDtypeStruct((), bool)
+            passes = jax.pure_callback(
+                lambda run: run.reliable, verdict, run, vmap_method="sequential"
+            )
+            return _void_unless(passes, run)
+        if run.reliable:
             return dataclasses.replace(run, evaluations=spent)
         if not efforts:
             raise ConvergenceError(
@@ -168,6 +174,12 @@ def _converged_chains(key: Array, job: _Job) -> Run:
             )
         # The next survey then maps the modes that only the lines have found.
         start = run.points[:: len(run.points) // CHAINS]
+
+
+def _void_unless(passes: Array, run: Run) -> Run:
+    void = lambda values: jnp.where(passes, values, jnp.nan)  # noqa: E731
+    weights, log_evidence = jax.tree.map(void, (run.weights, run.log_evidence))
+    return dataclasses.replace(run, weights=weights, log_evidence=log_evidence)
 
 
 def _with_mass(run: Run) -> Run:

@@ -1,9 +1,17 @@
-"""The accept-or-stay step that every exact move of a chain ends with."""
+"""What the moves of a Markov chain share."""
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
+
+from copulax.numerics.precision import epsilon
+
+
+def uniform_like(key: Array, like: Array, *shape: int) -> Array:
+    """Numbers in (0, 1). A step draws all that it needs at once, since each draw compiles slowly."""
+    return jax.random.uniform(key, shape, like.dtype, epsilon(like))
 
 
 class Chains(NamedTuple):

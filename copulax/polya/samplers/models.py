@@ -5,10 +5,9 @@ law with the prior's median and spread, whose tails leave room for data that con
 """
 
 import dataclasses
-import hashlib
+import functools
 import inspect
-import pickle
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -23,10 +22,12 @@ from numpyro.infer import init_to_sample
 from numpyro.infer.util import constrain_fn, potential_energy
 
 from copulax.errors import InputError
-from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.precision import as_float
 from copulax.polya.samplers.run import Run
+from copulax.polya.samplers.snapshot import Snapshot
 
 _PRIOR_DRAWS = 100
+_WIDENING = 1.5  # Of the prior's interquartile range. Any less gives a normal prior two humps.
 # For logs and logits: the draws of a vague prior overflow, and far from the prior's own spread
 # a likelihood's terms can cancel to noise.
 _VAGUE, _REACH = 50.0, 20.0
@@ -39,7 +40,7 @@ class ModelDensity(eqx.Module):
         laws: By site, the Cauchy laws' centres, their scales, and the angles at which they are cut.
     """
 
-    model: "_Bound"
+    model: Callable[[], Any]
     laws: tuple[dict[str, Array], ...]
 
     @classmethod
@@ -52,8 +53,12 @@ class ModelDensity(eqx.Module):
             raise InputError(
                 f"Give lower and upper with a log density, or args with a NumPyro model: {error}."
             ) from None
-        bound = _Bound(model, jax.tree.map(_hashable, (tuple(args), dict(kwargs or {}))))
-        return cls(bound, _cauchy_laws(bound))
+        for value in jax.tree.leaves((args, kwargs)):
+            if getattr(value, "dtype", None) == np.float64:
+                as_float(value, "The model's data")  # Raises while 64-bit mode is off.
+        bound = functools.partial(model, *args, **kwargs or {})
+        laws = Snapshot.of(functools.partial(_cauchy_laws, bound), (), np.int32)
+        return cls(bound, _call(laws, np.int32(0)))
 
     @property
     def corners(self) -> tuple[np.ndarray, np.ndarray]:
@@ -67,12 +72,10 @@ class ModelDensity(eqx.Module):
         # The cube's far corners overflow. That counts as no mass, as it does in NUTS.
         return jnp.where(jnp.isfinite(value), value, -jnp.inf)
 
-    @eqx.filter_jit
     def constrain(self, run: Run) -> Run:
         """The run with the latent sites' own values as its points."""
-        values = jax.vmap(lambda unit: constrain_fn(self.model, (), {}, self._free(unit)[0]))(
-            run.points
-        )
+        at_units = jax.vmap(lambda unit: constrain_fn(self.model, (), {}, self._free(unit)[0]))
+        values = _call(Snapshot.of(at_units, run.points.shape, run.points.dtype), run.points)
         return dataclasses.replace(
             run,
             points=jnp.column_stack([x.reshape(len(x), -1) for x in values.values()]),
@@ -86,35 +89,12 @@ class ModelDensity(eqx.Module):
         return by_site(centre + scale * z), jnp.log(2 * angle * scale * (1 + z**2)).sum()
 
 
-@dataclasses.dataclass(frozen=True)
-class _Constant:
-    """Data that compare by content. A model may use them for shapes, so they cannot be traced."""
-
-    value: Any = dataclasses.field(compare=False)
-    digest: bytes
+@jax.jit
+def _call(function: Snapshot, x: Any) -> Any:
+    return function(x)
 
 
-class _Bound(eqx.Module):
-    """A model with its arguments."""
-
-    model: Callable[..., Any]
-    data: tuple[tuple[Any, ...], dict[str, Any]]
-
-    def __call__(self) -> Any:
-        args, kwargs = jax.tree.map(lambda x: x.value if isinstance(x, _Constant) else x, self.data)
-        return self.model(*args, **kwargs)
-
-
-def _hashable(value: Any) -> Any:
-    if is_traced(value) or isinstance(value, Hashable):
-        return value
-    if getattr(value, "dtype", None) == np.float64:
-        as_float(value, "The model's data")  # Raises while 64-bit mode is off.
-    return _Constant(value, hashlib.sha256(pickle.dumps(value)).digest())
-
-
-@eqx.filter_jit
-def _cauchy_laws(model: _Bound) -> tuple[dict[str, Array], ...]:
+def _cauchy_laws(model: Callable[[], Any], seed: Array) -> tuple[dict[str, Array], ...]:
     unbounded = {}
 
     def free_draw(key: Array) -> dict[str, Array]:
@@ -133,13 +113,13 @@ def _cauchy_laws(model: _Bound) -> tuple[dict[str, Array], ...]:
                 unbounded[name] = getattr(support, "base_constraint", support) is constraints.real
         return free
 
-    draws = jax.vmap(free_draw)(jax.random.split(jax.random.key(0), _PRIOR_DRAWS))
+    draws = jax.vmap(free_draw)(jax.random.split(jax.random.key(seed), _PRIOR_DRAWS))
     if not draws:
         raise InputError("The model has no latent site. With a log density, give lower and upper.")
     centres, scales, angles = {}, {}, {}
     for name, values in draws.items():
         values = jnp.sort(values if unbounded[name] else values.clip(-_VAGUE, _VAGUE), axis=0)
         low, centres[name], high = values[_PRIOR_DRAWS // 4 * np.arange(1, 4)]
-        scales[name] = jnp.where(high > low, (high - low) / 2, _VAGUE)
-        angles[name] = jnp.arctan(jnp.inf if unbounded[name] else 10 + _REACH / scales[name])
+        scales[name] = jnp.where(high > low, _WIDENING * (high - low), _VAGUE)
+        angles[name] = jnp.arctan(4 + (jnp.inf if unbounded[name] else _REACH) / scales[name])
     return centres, scales, angles

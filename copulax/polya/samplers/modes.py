@@ -10,8 +10,8 @@ from jax import Array
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import logsumexp, ndtri
 
-from copulax.numerics.precision import epsilon, matmul
-from copulax.polya.samplers.metropolis import Chains
+from copulax.numerics.precision import matmul
+from copulax.polya.samplers.metropolis import Chains, uniform_like
 from copulax.polya.samplers.target import Target
 from copulax.polya.samplers.weights import normalised
 
@@ -31,11 +31,15 @@ class Mixture(NamedTuple):
     roots: Array
     inverses: Array
 
-    def draw(self, key: Array, components: Array) -> Array:
+    @property
+    def noise(self) -> int:
+        """The uniform numbers that a draw takes."""
+        return self.centres.shape[1] + _DEGREES // 2
+
+    def draw(self, uniform: Array, components: Array) -> Array:
         """A point from each of these components."""
-        shape = (len(components), _DEGREES + self.centres.shape[1])
-        spread, z = jnp.split(jax.random.normal(key, shape, self.shares.dtype), [_DEGREES], 1)
-        z /= jnp.sqrt(jnp.mean(spread**2, 1, keepdims=True))
+        for_spread, for_normal = jnp.split(uniform, [_DEGREES // 2], 1)
+        z = ndtri(for_normal) / jnp.sqrt(-jnp.log(for_spread).mean(1, keepdims=True))
         return self.centres[components] + _times(self.roots[components], z)
 
     def log_prob(self, units: Array) -> Array:
@@ -67,34 +71,34 @@ class Survey(NamedTuple):
 @eqx.filter_jit
 def survey(key: Array, target: Target, starts: Array, steps: int) -> Survey:
     """Walk from each of these points of the cube, and fit a component to each walk."""
-    (walk_key, draw_key), walks = jax.random.split(key), len(starts)
-    ends, centres, covariances = _walk(walk_key, target, starts, steps)
+    keys, walks = jax.random.split(key, steps + _DRAWS), len(starts)
+    ends, centres, covariances = _walk(keys[:steps], target, starts)
     even = jnp.full(walks, 1 / walks, starts.dtype)
     # One at a time, since batched LAPACK calls can deadlock the CPU runtime.
     mixture = Mixture(even, centres, *jax.lax.map(_factorise, covariances))
 
     def weigh(key: Array) -> Array:
-        units = mixture.draw(key, jnp.arange(walks))
+        units = mixture.draw(uniform_like(key, starts, walks, mixture.noise), jnp.arange(walks))
         return target(units) - mixture.log_prob(units)
 
-    log_weights = jax.lax.map(weigh, jax.random.split(draw_key, _DRAWS)).ravel()
+    log_weights = jax.lax.map(weigh, keys[steps:]).ravel()
     masses = normalised(log_weights).reshape(_DRAWS, walks).sum(0)
     shares = (1 - _EVEN_SHARE) * masses + _EVEN_SHARE * even
     return Survey(ends, mixture._replace(shares=shares), log_weights, walks * (1 + steps + _DRAWS))
 
 
-def _walk(key: Array, target: Target, starts: Array, steps: int) -> tuple[Chains, Array, Array]:
+def _walk(keys: Array, target: Target, starts: Array) -> tuple[Chains, Array, Array]:
     """The ends of the walks, and the means and covariances of their last thirds.
 
     This is robust adaptive Metropolis: each step's chance of acceptance stretches or shrinks the
     later steps along its direction. Hot walks escape shallow modes, and cold ones keep small ones.
     """
-    (walks, dimension), dtype = starts.shape, starts.dtype
+    (walks, dimension), dtype, steps = starts.shape, starts.dtype, len(keys)
     heat = jnp.pad(jnp.linspace(0, math.log(_HOTTEST), walks - COLD, dtype=dtype), (COLD, 0))
 
     def step(state: tuple[Chains, Array, Array, Array], at: tuple[Array, Array]) -> tuple:
         (chains, root, centre, covariance), (key, number) = state, at
-        uniform = jax.random.uniform(key, (walks, dimension + 1), dtype, epsilon(starts))
+        uniform = uniform_like(key, starts, walks, dimension + 1)
         z = ndtri(uniform[:, 1:])
         move, lost = _times(root, z), chains.log_f == -jnp.inf
         units = jnp.where(lost[:, None], uniform[:, 1:], chains.units + move)
@@ -113,7 +117,7 @@ def _walk(key: Array, target: Target, starts: Array, steps: int) -> tuple[Chains
 
     root = jnp.broadcast_to(jnp.eye(dimension, dtype=dtype) / 20, (walks, dimension, dimension))
     start = (Chains(starts, target(starts)), root, starts, root)
-    at = jax.random.split(key, steps), jnp.arange(steps, dtype=dtype)
+    at = keys, jnp.arange(steps, dtype=dtype)
     (ends, _, centres, covariances), _ = jax.lax.scan(step, start, at)
     return ends, centres, covariances
 

@@ -32,7 +32,8 @@ class Run(Model):
 
     Attributes:
         points: With shape (n, k), or (n,) if the box's corners are scalars.
-        weights: They sum to 1. A point at which the log density was NaN or +∞ has weight NaN.
+        weights: They sum to 1. Rows of weight 0 repeat another point, and one at which the log
+            density was NaN or +∞ has weight NaN.
         method: The sampler that made the run.
         evaluations: How often the density was evaluated.
         log_evidence: The log of the density's integral over the box.
@@ -40,6 +41,7 @@ class Run(Model):
         importance_ess: (Σw)² / Σw² of the importance weights.
         pareto_k: The weight of their tail.
         beta: The power of the density that the last proposal was fitted to.
+        adapted: Whether trees were used, and not Sobol points alone.
         acceptance: The share of a Markov chain's proposals that were accepted.
         replicates: The number of replicates or chains, whose points follow one another.
         sites: For a NumPyro model, the names and shapes of the values that fill a point.
@@ -54,6 +56,7 @@ class Run(Model):
     importance_ess: Any = None
     pareto_k: Any = None
     beta: Any = None
+    adapted: Any = None
     acceptance: Any = None
     replicates: int = eqx.field(static=True, default=1)
     sites: tuple[tuple[str, tuple[int, ...]], ...] = eqx.field(static=True, default=())
@@ -86,6 +89,10 @@ class Run(Model):
         """n points of equal weight, by systematic resampling, in a random order."""
         check_count("n", n, 1, 10**9)
         return _resample(self, key, n)
+
+    def unweighted(self, key: Array, n: int) -> Array:
+        """Chains' points as they are, or else n resampled ones."""
+        return self.points if self.importance_ess is None else self.resample(key, n)
 
     def systematic(self, offset: Any, n: int) -> Array:
         """The rows at which the running weight passes (offset + i) / n."""
@@ -132,11 +139,9 @@ class Run(Model):
         Chains are exported as they are, and weighted points are resampled into one chain. ArviZ's
         ESS and R-hat mean nothing for the latter.
         """
-        if self.importance_ess is None:
-            points = self.points.reshape(self.replicates, -1, *self.points.shape[1:])
-        else:
-            points = self.resample(jax.random.key(0) if key is None else key, draws)[None]
-        data = chains.to_arviz(self.by_site(points))
+        points = self.unweighted(jax.random.key(0) if key is None else key, draws)
+        count = self.replicates if self.importance_ess is None else 1
+        data = chains.to_arviz(self.by_site(points.reshape(count, -1, *points.shape[1:])))
         data["posterior"].attrs.update(self.diagnostics(), method=self.method)
         return data
 
@@ -162,7 +167,7 @@ def pool(runs: Run) -> Run:
     """One run from replicates that are stacked along a first axis, as `vmap` returns them."""
     count = len(runs.weights)
     merged = {"evaluations": jnp.sum, "importance_ess": jnp.sum, "acceptance": jnp.mean}
-    merged |= {"pareto_k": jnp.max, "beta": jnp.min}
+    merged |= {"pareto_k": jnp.max, "beta": jnp.min, "adapted": jnp.any}
     facts = {n: how(getattr(runs, n)) for n, how in merged.items() if getattr(runs, n) is not None}
     if runs.log_evidence is not None:
         facts["log_evidence"] = logsumexp(runs.log_evidence) - math.log(count)
@@ -179,12 +184,12 @@ def pool(runs: Run) -> Run:
 
 @jax.jit
 def _place(box: Box, units: Array, log_f: Array, weights: Any) -> tuple[Array, Array]:
-    nowhere = log_f == -jnp.inf
     if weights is None:
-        weights = normalised(jnp.where(nowhere, log_f, 0))
+        weights = normalised(jnp.where(log_f == -jnp.inf, log_f, 0))
+    weights = jnp.where(jnp.isnan(log_f), jnp.nan, weights)
     # A function that is finite wherever the density is positive then has a finite weighted mean.
-    units = jnp.where(nowhere[:, None], units[jnp.argmax(weights)], units)
-    return box.points(units), jnp.where(jnp.isnan(log_f), jnp.nan, weights)
+    units = jnp.where(weights[:, None] == 0, units[jnp.argmax(weights)], units)
+    return box.points(units), weights
 
 
 @jax.jit

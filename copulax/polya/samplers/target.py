@@ -1,5 +1,6 @@
 """The density to be sampled, seen from the unit cube."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from jax import Array
 from copulax.errors import InputError
 from copulax.numerics.precision import is_traced
 from copulax.polya.box import as_box
+from copulax.polya.samplers.snapshot import Snapshot
 
 MAX_DIMENSION = 50
 _BATCH = 512  # Bounds the memory of a likelihood with many rows.
@@ -60,9 +62,9 @@ class Box(NamedTuple):
 
 
 class Target(eqx.Module):
-    """A log density on a box. Arrays within a pytree `log_density` may change without compiling."""
+    """A log density on a box. The arrays that it holds may change without compiling."""
 
-    log_density: Callable[[Array], Any]
+    log_density: Snapshot
     box: Box
 
     @classmethod
@@ -75,30 +77,42 @@ class Target(eqx.Module):
                 f"The samplers take at most {MAX_DIMENSION} dimensions, not {box.dimension}. "
                 "Use NumPyro's NUTS."
             )
-        return cls(log_density, box)
+        if isinstance(log_density, Snapshot):
+            return cls(log_density, box)
+        checked = functools.partial(_one_number, log_density)
+        return cls(Snapshot.of(checked, box.lower.shape, box.dtype), box)
 
-    @eqx.filter_jit
     def __call__(self, units: Array) -> Array:
         """The log density at rows (..., k): -∞ off the open box, and NaN in place of +∞."""
-        rows = units.reshape(-1, units.shape[-1])
-        batches = -(-len(rows) // _BATCH)
-        padded = jnp.pad(rows, ((0, -len(rows) % batches), (0, 0)))
-        values = jax.lax.map(jax.vmap(self._at), padded.reshape(batches, -1, units.shape[-1]))
-        return values.ravel()[: len(rows)].reshape(units.shape[:-1])
+        return _evaluate(self, units)
 
-    def _at(self, unit: Array) -> Array:
+    def at(self, unit: Array) -> Array:
         point = self.box.points(unit)
-        try:
-            value = jnp.asarray(self.log_density(point), unit.dtype)
-        except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
-            raise InputError(
-                "log_density must be traceable by JAX: use jax.numpy in place of NumPy, SciPy and "
-                "math, and jnp.where in place of if."
-            ) from error
-        if value.size != 1:
-            raise InputError(
-                f"log_density must return one number for a point of shape {point.shape}, "
-                f"but returned shape {value.shape}."
-            )
+        value = self.log_density(point)
         inside = ((point > self.box.lower) & (point < self.box.upper)).all()
-        return jnp.where(inside, jnp.where(value == jnp.inf, jnp.nan, value), -jnp.inf).reshape(())
+        return jnp.where(inside, jnp.where(value == jnp.inf, jnp.nan, value), -jnp.inf)
+
+
+def _one_number(log_density: Callable[[Array], Any], point: Array) -> Array:
+    try:
+        value = jnp.asarray(log_density(point), point.dtype)
+    except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
+        raise InputError(
+            "log_density must be traceable by JAX: use jax.numpy in place of NumPy, SciPy and "
+            "math, and jnp.where in place of if."
+        ) from error
+    if value.size != 1:
+        raise InputError(
+            f"log_density must return one number for a point of shape {point.shape}, "
+            f"but returned shape {value.shape}."
+        )
+    return value.reshape(())
+
+
+@eqx.filter_jit
+def _evaluate(target: Target, units: Array) -> Array:
+    rows = units.reshape(-1, units.shape[-1])
+    batches = -(-len(rows) // _BATCH)
+    padded = jnp.pad(rows, ((0, -len(rows) % batches), (0, 0)))
+    values = jax.lax.map(jax.vmap(target.at), padded.reshape(batches, -1, rows.shape[1]))
+    return values.ravel()[: len(rows)].reshape(units.shape[:-1])

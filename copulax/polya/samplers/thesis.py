@@ -17,6 +17,8 @@ from copulax.polya.samplers.run import Run
 from copulax.polya.samplers.target import Target
 from copulax.polya.samplers.weights import effective_size, normalised, pareto_k
 
+_LOG_HUGE = 60.0  # Larger counts are scaled down before they overflow. The prior is lost in either.
+
 
 def ptmc_sample(
     key: Array,
@@ -93,15 +95,18 @@ class _Histogram(eqx.Module):
 
     def warp(self, units: Array, log_f: Array, uniform: Array) -> Array:
         """Uniform points, moved so that they follow the tree of the density's values at `units`."""
-        counts = jnp.exp(log_f) if self.raw_weights else len(log_f) * normalised(log_f)
+        counts = len(log_f) * normalised(log_f)
+        if self.raw_weights:
+            counts = jnp.exp(log_f - jnp.maximum(log_f.max() - _LOG_HUGE, 0))
         prior: Any = {"levels": self.levels, "concentration": self.concentration}
         return posterior_tree(units, 0, 1, counts, **prior).warp(uniform)
 
 
 def _flag_invalid(drawn: Array, units: Array, log_f: Array) -> tuple[Array, Array]:
-    """The draws and a log density of 0, or else a point that gave NaN, and NaN."""
+    """The draws and a log density of 0, or -∞ without mass; or a point that gave NaN, and NaN."""
     invalid = jnp.isnan(log_f)
-    flag = jnp.where(invalid.any(), jnp.nan, jnp.zeros(drawn.shape[:-1], drawn.dtype))
+    flag = jnp.select([invalid.any(), log_f.max() == -jnp.inf], [jnp.nan, -jnp.inf], 0)
+    flag = jnp.full(drawn.shape[:-1], flag, drawn.dtype)
     return jnp.where(invalid.any(), units[jnp.argmax(invalid)], drawn), flag
 
 
@@ -116,11 +121,9 @@ def _independent(key: Array, target: Target, histogram: _Histogram, marginals: b
     else:
         drawn = histogram.warp(units, log_f, uniform)
     weights = normalised(log_f)
-    drawn, flag = _flag_invalid(drawn, units, log_f)
     return Run.of(
         box,
-        drawn,
-        jnp.where(weights.any() | jnp.isnan(flag), flag, -jnp.inf),
+        *_flag_invalid(drawn, units, log_f),
         method="ptmc-marginals" if marginals else "ptmc",
         evaluations=n,
         log_evidence=logsumexp(log_f) - math.log(n) + box.log_volume,
@@ -157,5 +160,5 @@ def _chain(
         box,
         *_flag_invalid(kept, *path),
         method="approximate-lines" if lines else "approximate-gibbs",
-        evaluations=float(moves * n),
+        evaluations=moves * n,
     )

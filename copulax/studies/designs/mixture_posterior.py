@@ -1,14 +1,12 @@
 """The posterior of a normal mixture for a user's column, as in section 5.4 of the thesis."""
 
-import hashlib
 import itertools
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from copulax.errors import InputError
-from copulax.studies.design import Design, Report
+from copulax.studies.design import DataDesign, Report
 from copulax.studies.folder import RunFolder
 from copulax.studies.samplers import SamplerChoice
 
@@ -23,24 +21,11 @@ MAX_VALUES = 2000  # Distinct ones. Each costs millions of terms.
 _PARTS = ("weight", "mean", "sd")
 
 
-class MixturePosterior(SamplerChoice, Design):
-    data: Path
-    decimal: Literal[".", ","] | None = None
+class MixturePosterior(SamplerChoice, DataDesign):
     column: str
     multiplier: float = Field(1.0, gt=0)
     components: int = Field(3, ge=2, le=4)
     seed: int = Field(ge=0, lt=2**32, strict=True)
-
-    @field_validator("data")
-    @classmethod
-    def _existing(cls, path: Path) -> Path:
-        if not path.expanduser().is_file():
-            raise ValueError(f"there is no file {path}.")
-        return path.expanduser().resolve()
-
-    def inputs(self) -> dict[str, str]:
-        with self.data.open("rb") as file:
-            return {"data": hashlib.file_digest(file, "sha256").hexdigest()}
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         import jax
@@ -62,12 +47,13 @@ class MixturePosterior(SamplerChoice, Design):
             modes.append({"sampler": name} | shares | run.diagnostics())
             folder.write_table("summary.csv", pd.concat(summaries))
             folder.write_table("modes.csv", pd.DataFrame(modes))
-            figure = plot_mixture(data, self.column, *_draws(key, model, run))
+            draws = jax.device_get(model.parts(run.unweighted(key, 5000)))
+            figure = plot_mixture(data, self.column, *draws)
             folder.write_figure(f"{name}.png", figure)
             plt.close(figure)
         hidden = ["evaluations", "log_evidence", "pareto_k", "beta", "acceptance"]
         return {
-            "Components in order of their means": pd.concat(summaries),
+            "Components in order of their means": pd.concat(summaries).iloc[:, :7],
             "Mass by order of the means": pd.DataFrame(modes).drop(columns=hidden, errors="ignore"),
         }
 
@@ -104,11 +90,3 @@ def _by_mode(model: "NormalMixture", run: "Run") -> tuple["pd.DataFrame", dict[s
         for each in itertools.permutations(range(model.components))
     }
     return dataclasses.replace(run, points=points, sites=sites).summary().reset_index(), shares
-
-
-def _draws(key: Any, model: "NormalMixture", run: "Run") -> tuple["np.ndarray", ...]:
-    """Weights, means and deviations of equal weight; chains keep their order."""
-    import numpy as np
-
-    points = run.points if run.importance_ess is None else run.resample(key, 5000)
-    return tuple(map(np.asarray, model.parts(points)))

@@ -1,8 +1,12 @@
 """Samplers on densities whose quantiles are known, as in Setting 5.1 of the thesis."""
 
+import contextlib
 from typing import TYPE_CHECKING, Any, Literal
 
-from copulax.studies.samplers import SamplerChoice
+from copulax.errors import ConvergenceError
+from copulax.studies.design import Report
+from copulax.studies.folder import RunFolder
+from copulax.studies.samplers import Sampler, SamplerChoice
 from copulax.studies.simulation import SimulationDesign
 
 if TYPE_CHECKING:
@@ -17,13 +21,13 @@ _SCORES = ["mode error", "quantile error", *_QUANTILES, "evaluations"]
 
 class SamplerComparison(SamplerChoice, SimulationDesign):
     target: Literal["dog-bowl", "25-normal", "5-normal", "gamma"] = "dog-bowl"
+    plots: bool = True
 
     def study(self) -> "ScoreStudy":
         import jax
         import jax.numpy as jnp
 
         from copulax.polya.samplers.weights import weighted_quantiles
-        from copulax.studies.samplers import Sampler
         from copulax.studies.study import ScoreStudy
         from copulax.studies.targets import TARGETS
 
@@ -40,6 +44,34 @@ class SamplerComparison(SamplerChoice, SimulationDesign):
 
         axes = {"sampler": list(samplers), "score": _SCORES}
         return ScoreStudy(lambda _: jnp.zeros(1), score, axes)
+
+    def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
+        tables = super().run(folder, report)
+        for name, design in self.expand().items():
+            if design.plots:
+                report(f"Plotting {name or design.target}", None)
+                design._plot(folder, f"{name or design.target}.png")
+        return tables
+
+    def _plot(self, folder: RunFolder, name: str) -> None:
+        """The points of the first replicate."""
+        import jax
+        import matplotlib.pyplot as plt
+
+        from copulax.plots.posteriors import plot_draws
+        from copulax.studies.runner import replicate_keys
+        from copulax.studies.targets import TARGETS
+
+        target, key = TARGETS[self.target], replicate_keys(self.seed, 0)[1]
+        draws = {}
+        for label, sampler in self.chosen().items():
+            with contextlib.suppress(ConvergenceError):  # The table counts failures.
+                run = sampler.run(key, target.log_density, target.lower, target.upper)
+                draws[label] = jax.device_get(run.unweighted(key, 5000))
+        if draws:
+            figure = plot_draws(draws, target.lower, target.upper)
+            folder.write_figure(name, figure)
+            plt.close(figure)
 
     def tables(self, summary: Any) -> dict[str, "pd.DataFrame"]:
         means = summary.set_index(["sampler", "score"])["mean"].unstack(sort=False)

@@ -1,18 +1,21 @@
-"""Pólya tree regression beside a quantile forest and NGBoost, both at their default settings.
+"""Pólya tree regression beside quantile forests and NGBoost. Prints Markdown tables.
 
-    python experiments/benchmark_polya_regression.py accuracy|power-plant|divergence|speed|scale
+    python experiments/benchmark_polya_regression.py [PART]
 
-accuracy     CRPS and coverage on public data sets, by cross-validation
-power-plant  scores on the thesis's split, and with whole vacuum values held out
-divergence   K-L divergences in four of the thesis's settings
-speed        fit plus prediction on the power plant
+speed        fit plus prediction, cold and warm
 scale        time and peak memory for 100,000 rows and 10,000 queries
+accuracy     CRPS and coverage on public data sets
+power-plant  the same on the thesis's split, and with whole vacuum values held out
+divergence   K-L divergences in four of the thesis's settings
 
-Needs the extra `benchmark`, and COPULAX_DATA for the first, second and fourth.
+Without a part, it runs the first two. Needs the extra `benchmark`, and COPULAX_DATA. For cold
+times, unset JAX_COMPILATION_CACHE_DIR.
 """
 
+import functools
 import os
 import resource
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -20,7 +23,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
-from timing import compare
+from timing import seconds, warm
 
 import copulax as cx
 from copulax import polya
@@ -30,22 +33,13 @@ KEY = jax.random.key(0)
 LEVELS = (np.arange(200) + 0.5) / 200
 
 
-def ours(x, y, new):
-    return np.asarray(polya.regress(KEY, x, y).predict(new).icdf(LEVELS[:, None])).T
+def ours(x, y, new, **options):
+    return np.asarray(polya.regress(KEY, x, y, **options).predict(new).icdf(LEVELS[:, None])).T
 
 
-def forest(x, y, new):
+def forest(x, y, new, **options):
     from quantile_forest import RandomForestQuantileRegressor
 
-    model = RandomForestQuantileRegressor(n_jobs=-1, random_state=0)
-    return model.fit(x, y).predict(new, quantiles=list(LEVELS))
-
-
-def leafy_forest(x, y, new):
-    """Five rows a leaf, as Meinshausen advises, which usually scores better."""
-    from quantile_forest import RandomForestQuantileRegressor
-
-    options = {"min_samples_leaf": 5, "max_samples_leaf": None, "max_features": 0.5}
     model = RandomForestQuantileRegressor(n_jobs=-1, random_state=0, **options)
     return model.fit(x, y).predict(new, quantiles=list(LEVELS))
 
@@ -57,17 +51,24 @@ def ngboost(x, y, new):
     return law.dist.ppf(LEVELS[:, None]).T
 
 
-MODELS = {"copulax": ours, "forest": forest, "leafy forest": leafy_forest, "ngboost": ngboost}
+MODELS = {
+    "copulax": ours,
+    "Forest": forest,
+    "Forest, leaves of 5": functools.partial(
+        forest, min_samples_leaf=5, max_samples_leaf=None, max_features=0.5
+    ),
+    "NGBoost": ngboost,
+}
 
 
-def scores(quantiles, y):
-    """Every model is scored alike, from the same 200 quantiles."""
-    gaps = quantiles - y[:, None]
-    lower, upper = quantiles[:, 9:11].mean(axis=1), quantiles[:, -11:-9].mean(axis=1)
-    return {
-        "crps": 2 * np.mean(gaps * ((gaps > 0) - LEVELS)),
-        "coverage": np.mean((lower <= y) & (y <= upper)),
-    }
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
 
 
 def read(name):
@@ -79,76 +80,86 @@ def split(frame, response):
 
 
 def data_sets():
-    from sklearn.datasets import load_diabetes
+    from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
     from statsmodels import datasets
 
+    def table(name):
+        return getattr(datasets, name).load_pandas().data
+
     yield "lidar", split(read("lidar/lidar.csv"), "logratio")
-    yield "engel", split(datasets.engel.load_pandas().data, "foodexp")
-    yield "vertebral", split(read("vertebral/vertebral.csv").drop(columns="class"), "LL")
-    yield "star98", split(datasets.star98.load_pandas().data.iloc[:, 2:14], "PERSPENK")
     yield "diabetes", load_diabetes(return_X_y=True)
-    yield "uranium", split(read("uranium/uranium.csv"), "U")
-    yield "rajan", split(read("rajan/rajan.csv"), "debtratio")
-    yield "sp600", split(read("sp_indices/sp600.csv").drop(columns="date"), "return")
+    yield "wine", split(load_wine(as_frame=True).data, "alcohol")
+    cells = load_breast_cancer(as_frame=True).data
+    yield "breast cancer", split(cells.filter(regex="^mean|worst area"), "worst area")
+    yield "modechoice", split(table("modechoice").drop(columns="individual"), "invc")
+    yield "anes96", split(table("anes96").drop(columns="popul"), "age")
+    yield "fair", split(table("fair"), "affairs")
+    weather = read("ontario/ontario_gen2_1978_2017.csv").drop(columns=["station", "flag"])
+    yield "ontario", split(weather.dropna().sample(5000, random_state=0), "temperature")
+
+
+def contest(name, x, y, tests):
+    """A row of CRPS (coverage). Every model is scored alike, from the same 200 quantiles."""
+    observed, cells = np.concatenate([y[test] for test in tests]), []
+    for model in MODELS.values():
+        gaps = np.vstack([model(x[~test], y[~test], x[test]) for test in tests]) - observed[:, None]
+        covered = (gaps[:, 9:11].mean(axis=1) <= 0) & (gaps[:, -11:-9].mean(axis=1) >= 0)
+        cells.append((2 * np.mean(gaps * ((gaps > 0) - LEVELS)), covered.mean()))
+    marks = ["**" * (cell == min(cells)) for cell in cells]
+    texts = (f"{m}{crps:#.4g}{m} ({c:.2f})" for m, (crps, c) in zip(marks, cells, strict=True))
+    row(name, f"{len(x):,} × {x.shape[1]}", *texts)
 
 
 def accuracy():
+    header("Data", "Size", *MODELS)
     for name, (x, y) in data_sets():
-        fold = np.random.default_rng(0).permutation(len(y)) % 5
-        if name == "sp600":  # A time series is split in time.
-            fold = 1 * (np.arange(len(y)) < 0.8 * len(y))
-        tested = [fold == k for k in range(5 if len(y) < 1000 else 1)]
-        observed, table = np.concatenate([y[test] for test in tested]), {}
-        for label, model in MODELS.items():
-            quantiles = np.vstack([model(x[~test], y[~test], x[test]) for test in tested])
-            table[label] = scores(quantiles, observed)
-        print(f"{name} {x.shape}\n{pd.DataFrame(table).round(4)}\n", flush=True)
+        fold = np.random.default_rng(0).permutation(len(y)) % 3
+        contest(name, x, y, [fold == k for k in range(3 if len(y) < 1000 else 1)])
 
 
 def power_plant():
     frame = read("ccpp/ccpp_sheet5.csv")
-    x, y = split(frame, "PE")
-    values = np.random.default_rng(0).permutation(frame["V"].unique())
-    splits = {"rows": frame.index >= 6000, "vacuum values": frame["V"].isin(values[:235])}
-    for name, test in splits.items():
-        quantiles = {label: model(x[~test], y[~test], x[test]) for label, model in MODELS.items()}
-        table = pd.DataFrame({label: scores(each, y[test]) for label, each in quantiles.items()})
-        print(f"Holding out {name}\n{table.round(3)}\n", flush=True)
+    values = np.random.default_rng(2020).permutation(frame["V"].nunique())[
+        frame["V"].factorize()[0]
+    ]
+    header("Held out", "Size", *MODELS)
+    for name, test in {"Rows": frame.index >= 6000, "Vacuum values": values < 235}.items():
+        contest(name, *split(frame, "PE"), [test])
 
 
 def divergence():
     from copulax.studies.density_settings import Truth
 
-    methods = {
-        "default": lambda key, x, y: polya.regress(key, x, y),
-        "simulation": lambda key, x, y: thesis(key, x, y, eta=eta, preset="simulation"),
-        "written": lambda key, x, y: thesis(key, x, y, eta=0.3),
-    }
+    def divergences(keys, truth, rows, eta):
+        training, (x, y) = truth.simulate(keys[0], rows), truth.simulate(keys[1], 2048)
+        thesis = {"method": "thesis", "eta": 0.3}
+        for options in {}, thesis | {"eta": eta, "preset": "simulation"}, thesis:
+            law = polya.regress(keys[2], *training, **options).predict(x)
+            ratios = np.asarray(truth.log_prob(x, y) - law.log_prob(y))
+            yield ratios[ratios < np.inf].mean()
 
-    def thesis(key, x, y, **options):
-        return polya.regress(key, x, y, method="thesis", **options)
-
-    for name, eta in {"6.1.1": 0.2, "6.1.3": 0.3, "6.1.5": 0.4, "6.3.3": 0.3}.items():  # noqa: B007
+    header("Case", "n", "Default", "Simulation preset", "As written, η = 0.3")
+    replicates = jax.random.split(jax.random.key(2020), (12, 3))
+    for name, eta in {"6.1.1": 0.2, "6.1.3": 0.3, "6.1.5": 0.4, "6.3.3": 0.3}.items():
         truth = Truth(name[:3], int(name[-1]))
         for rows in 500, 2500:
-            table = []
-            for keys in jax.random.split(jax.random.key(2020), (12, 3)):
-                training, (x, y) = truth.simulate(keys[0], rows), truth.simulate(keys[1], 2048)
-                laws = {label: fit(keys[2], *training).predict(x) for label, fit in methods.items()}
-                ratios = {k: truth.log_prob(x, y) - law.log_prob(y) for k, law in laws.items()}
-                table.append(pd.DataFrame(ratios).replace(np.inf, np.nan).mean())
-            cells = pd.DataFrame(table).agg(["mean", "sem"])
-            print(
-                name, rows, *(f"{k} {m:.3f} ({s:.3f})" for k, (m, s) in cells.items()), flush=True
-            )
+            table = pd.DataFrame([list(divergences(keys, truth, rows, eta)) for keys in replicates])
+            row(name, rows, *(f"{each.mean():.3f} ± {each.sem():.3f}" for _, each in table.items()))
 
 
 def speed():
-    x, y = split(read("ccpp/ccpp_sheet5.csv"), "PE")
-    data = x[:6000], y[:6000], x[6000:]
-    for label in "ngboost", "forest":
-        peer = MODELS[label]
-        compare(f"power plant, against {label}", lambda: ours(*data), lambda p=peer: p(*data), 2)
+    plant, lidar = read("ccpp/ccpp_sheet5.csv"), read("lidar/lidar.csv")
+    tasks = {
+        "Power plant": (*split(plant[:6000], "PE"), split(plant[6000:], "PE")[0]),
+        "lidar": (*split(lidar, "logratio"), split(lidar, "logratio")[0]),
+    }
+    header("Data", "Cold", "Warm", "NGBoost", "Forest", "NGBoost / warm")
+    for peer in ngboost, forest:  # Their imports are not timed.
+        peer(*(part[:20] for part in tasks["lidar"]))
+    for name, data in tasks.items():
+        times = [seconds(ours, *data), warm(ours, *data, repeats=3)]
+        times += [warm(peer, *data, repeats=1) for peer in (ngboost, forest)]
+        row(name, *(f"{each:.2f} s" for each in times), f"{times[2] / times[1]:.1f}")
 
 
 def scale():
@@ -159,17 +170,18 @@ def scale():
     start = time.perf_counter()
     law = polya.regress(KEY, x[:100_000], y[:100_000]).predict(x[100_000:])
     score = -float(law.log_prob(y[100_000:]).mean())
-    seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
-    print(
-        f"Friedman 1, ten covariates: {seconds:.0f} s ({time.process_time():.0f} s of CPU),",
-        end=" ",
-    )
-    print(f"{usage.ru_maxrss / 2**20:.2f} GiB, NLL {score:.3f} (the truth has 1.419)")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    header("Data", "Cold", "Peak memory", "NLL (the truth's is 1.419)")
+    row("Friedman 1", f"{time.perf_counter() - start:.0f} s", f"{peak:.2f} GiB", f"{score:.3f}")
 
 
 if __name__ == "__main__":
-    parts = (accuracy, power_plant, divergence, speed, scale)
+    parts = (speed, scale, accuracy, power_plant, divergence)
     chosen = {part.__name__.replace("_", "-"): part for part in parts}
-    if len(sys.argv) != 2 or sys.argv[1] not in chosen:
+    if len(sys.argv) == 1:  # A process for each, so that it starts cold and has its own peak.
+        for name in "speed", "scale":
+            subprocess.run([sys.executable, __file__, name], check=True)
+    elif len(sys.argv) == 2 and sys.argv[1] in chosen:
+        chosen[sys.argv[1]]()
+    else:
         sys.exit(__doc__)
-    chosen[sys.argv[1]]()

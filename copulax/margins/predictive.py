@@ -24,7 +24,8 @@ class PredictiveLaw(Model):
     """Arguments broadcast against `batch_shape`, and a NaN gives NaN.
 
     A subclass keeps the batch's axes first in each of its arrays. Its private methods get
-    arguments that are broadcast already, and are compiled here.
+    arguments that are broadcast already, and are compiled here. `_sd` and `_crps` use
+    quadrature, unless it has exact forms.
     """
 
     @property
@@ -49,7 +50,7 @@ class PredictiveLaw(Model):
 
     @property
     def sd(self) -> Array:
-        """The standard deviation, by quadrature."""
+        """The standard deviation."""
         return _moment("_sd", self)
 
     def log_prob(self, y: Any) -> Array:
@@ -125,9 +126,8 @@ class PredictiveLaw(Model):
         def add(total: Array, node: Array) -> tuple[Array, None]:
             below, share, weight = node
             q = jnp.where(below, kink * share, kink + (1 - kink) * share).clip(gap, 1 - gap)
-            return total + weight * jnp.where(below, kink, 1 - kink) * integrand(
-                q, self._icdf(q)
-            ), None
+            weight *= jnp.where(below, kink, 1 - kink)
+            return total + weight * integrand(q, self._icdf(q)), None
 
         below, t = np.divmod((np.arange(2 * _NODES) + 0.5) / _NODES, 1)
         rule = np.column_stack([below, t * t * (3 - 2 * t), 6 * t * (1 - t) / _NODES])

@@ -1,5 +1,6 @@
 """Predicted densities."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def plot_densities(
     """
     named = laws if isinstance(laws, Mapping) else {"": laws}
     shapes = {law.batch_shape for law in named.values()}
-    if len(shapes) != 1 or (count := int(np.prod(*shapes))) not in range(1, MAX_PANELS + 1):
+    if len(shapes) != 1 or (count := math.prod(*shapes)) not in range(1, MAX_PANELS + 1):
         raise InputError(
             f"A figure takes 1 to {MAX_PANELS} queries, the same for each model, but the laws "
             f"have shapes {sorted(shapes)}. Choose some, as in law[:6]."

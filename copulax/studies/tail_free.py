@@ -107,7 +107,7 @@ def _posterior(key: Array, design: Array, y: Array, sweeps: int) -> _State:
         state = jax.lax.scan(lambda state, key: (sweep(state, key, turn[1]), None), state, keys)[0]
         return state, state
 
-    burning = np.arange(3 * _DRAWS // 2) < _DRAWS // 2
+    burning = jnp.arange(3 * _DRAWS // 2) < _DRAWS // 2
     centre, splits = jnp.zeros(terms + 1, dtype), jnp.zeros((_LEAVES, terms), dtype)
     precision, log_step = jnp.array([1, -np.log(rows) / 2], dtype)
     first = _State(centre, splits, precision, log_step, likelihood(centre, splits))

@@ -50,7 +50,8 @@ def test_queries_are_matched_by_name_and_do_not_affect_each_other(fit):
     frame = pd.DataFrame(X[ROWS:], columns=list("abc")).assign(other="text")
     restored = pickle.loads(pickle.dumps(fit))
     assert_allclose(restored.predict(frame.iloc[::-1, ::-1]).mean, means[::-1], rtol=1e-12)
-    assert_allclose(fit.predict(X[ROWS]).mean, means[:1], rtol=1e-12)
+    for row in X[ROWS], frame.iloc[0, ::-1], frame.iloc[0].to_dict():
+        assert_allclose(fit.predict(row).mean, means[:1], rtol=1e-12)
 
 
 def test_units_constant_columns_and_missing_responses_change_nothing(fit):
@@ -88,10 +89,25 @@ def test_coverage_holds_in_new_batches(way):
     assert 0.82 < coverage(law, Y + EFFECT) < 0.98
 
 
+@pytest.mark.parametrize("decimals", [9, 1])
+def test_coverage_holds_where_some_rows_were_entered_twice(decimals):
+    rows = np.r_[np.arange(50), np.arange(ROWS - 50), np.arange(ROWS, 1000)]
+    assert 0.84 < coverage(predict(X[rows].round(decimals), Y[rows]), Y[rows]) < 0.96
+
+
+def test_coverage_holds_on_average_with_six_rows():
+    def covered(rows):
+        law = polya.regress(KEY, X[rows], Y[rows], steps=10).predict(X[-128:])
+        return np.mean(np.abs(law.cdf(Y[-128:]) - 0.5) < 0.45)
+
+    assert 0.82 < np.mean([covered(rows) for rows in np.arange(360).reshape(60, 6)]) < 0.96
+
+
 def test_rounded_responses_get_no_spikes():
-    rounded = np.round(X[:, 0] > 0)  # Without smoothing, the density would be unbounded.
-    law = predict(X, rounded.astype(int))
-    assert np.exp(law.log_prob(rounded[ROWS:])).max() < 2
+    rounded = 1 * (X[:, 0] > 0)
+    law, exact = predict(X, rounded), predict(X, rounded, resolution=0)
+    smooth, spiked = (np.exp(each.log_prob(rounded[ROWS:]).mean()) for each in (law, exact))
+    assert 0.5 < smooth < 2 and spiked > 10  # Spread over its unit, a response has density 1.
     assert np.median(law.cdf(rounded[ROWS:] + 0.5) - law.cdf(rounded[ROWS:] - 0.5)) > 0.8
 
 

@@ -18,6 +18,7 @@ from copulax.polya.regression.standard import Standardised, Units, standardise
 STEPS = 300
 _FOLDS, _GROUPS_PER_COVARIATE = 4, 64
 _PROBED_ROWS = 512
+_LOST_ROWS = 3  # Few residuals fix a scale poorly. Widening by this over n restores the coverage.
 
 
 class CentredTree(Model):
@@ -113,7 +114,7 @@ def _combine(stages: list[Any], values: list[Array]) -> tuple[Any, Any]:
 
 @jax.jit
 def _leaves(errors: Array, scales: Array) -> Array:
-    edges = jnp.asarray(StudentLeaves.edges(2**LEVELS), errors.dtype)
+    edges = StudentLeaves.host_quantile(np.arange(1, 2**LEVELS) / 2**LEVELS).astype(errors.dtype)
     return jnp.searchsorted(edges, errors / jnp.where(scales > 0, scales, 1), side="right")
 
 
@@ -123,8 +124,9 @@ def _predict(model: CentredTree, x: Array) -> StudentLeaves:
 
     def laws(queries: Array) -> StudentLeaves:
         near = lambda stage: data.near(stage.kernel, queries)  # noqa: E731
-        rest = model.location.estimate(near(model.location), sample, queries)[0]
+        rest = model.location.estimate(near(model.location), data, queries)[0]
         scale = model.scale.estimate(near(model.scale), sample, model.sizes)
+        scale *= 1 + _LOST_ROWS / sample.size.astype(scale.dtype)
         shape = model.shape.estimate(near(model.shape), model.leaf)
         return StudentLeaves.of(units.response(queries, rest), units.y_spread * scale, shape, False)
 

@@ -56,7 +56,9 @@ class Covariates:
     def read(self, x: Any) -> np.ndarray:
         """A column of numbers for each covariate, with NaN at a gap."""
         frame = as_table(x, len(self.names))
-        if self.named and isinstance(x, pd.DataFrame | dict):
+        a_row = isinstance(x, pd.Series) and len(self.names) > 1
+        by_name = isinstance(x, pd.DataFrame | dict) or a_row
+        if self.named and by_name:
             for name in [name for name in self.names if name not in frame.columns][:1]:
                 raise InputError(f"x has no column {name!r}. {suggest(name, frame.columns)}")
             frame = frame.loc[:, self.names]
@@ -87,10 +89,11 @@ def as_table(x: Any, columns: int = 1, name: str = "x") -> pd.DataFrame:
         if not isinstance(x, pd.DataFrame | pd.Series | dict):
             # As objects, a list's numbers stay numbers beside its labels.
             x = np.atleast_1d(np.asarray(x, None if hasattr(x, "dtype") else object))
-        frame = pd.DataFrame(x)
+        one_row = isinstance(x, dict) and not any(map(np.ndim, x.values()))
+        frame = pd.DataFrame([x] if one_row else x)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must have a row for each case: {error}") from None
-    if columns > 1 and np.ndim(x) == 1:
+    if columns > 1 and getattr(x, "ndim", 2) == 1:
         frame = frame.T
     if len(frame) == 0:
         raise InputError(f"{name} has no rows.")

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,10 @@ def leaf_of(u: Array, leaves: int) -> Array:
     return jnp.clip(u * leaves, 0, leaves - 1).astype(np.int32)
 
 
+def _running(values: Array) -> Array:
+    return jnp.cumulative_sum(values, axis=-1, include_initial=True)
+
+
 class LeafLaw(PredictiveLaw):
     """The law of location + scale·z, where z follows the base law within each leaf.
 
@@ -37,7 +41,7 @@ class LeafLaw(PredictiveLaw):
     empty: Array
 
     @classmethod
-    def of(cls, location: Array, scale: Array, probabilities: Array, empty: Array | bool) -> Self:
+    def of(cls, location: Any, scale: Any, probabilities: Array, empty: Any) -> Self:
         """A law whose other arguments broadcast against the rows of `probabilities`."""
         location, scale, flags = (
             jnp.broadcast_to(values, probabilities.shape[:-1])
@@ -53,7 +57,13 @@ class LeafLaw(PredictiveLaw):
     def _base_quantile(self, u: Array) -> Array: ...
 
     @abc.abstractmethod
-    def _leaf_means(self) -> np.ndarray: ...
+    def _base_partial_mean(self, z: Array) -> Array:
+        """∫ t f(t) dt up to z, for the base law's density f."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def host_quantile(u: np.ndarray) -> np.ndarray:
+        """The base law's quantiles, for tables that are made while tracing."""
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -64,8 +74,33 @@ class LeafLaw(PredictiveLaw):
         return self.probabilities.shape[-1]
 
     def _mean(self) -> Array:
-        means = jnp.asarray(self._leaf_means(), self.dtype)
-        return self.location + self.scale * matmul(self.probabilities, means)
+        return self.location + self.scale * matmul(self.probabilities, self._leaf_moments()[0])
+
+    def _sd(self) -> Array:
+        means, variances, _ = self._leaf_moments()
+        gaps = means - matmul(self.probabilities, means)[..., None]
+        return self.scale * jnp.sqrt(jnp.sum(self.probabilities * (variances + gaps**2), axis=-1))
+
+    def _crps(self, y: Array) -> Array:
+        """z (2F(z) - 1) - 2 E[Z; Z ≤ z] + 2 E[Z (1 - F(Z))], in the base law's units."""
+        (means, _, products), shares = self._leaf_moments(), self.probabilities
+        z = (y - self.location) / self.scale
+        leaf = leaf_of(self._base(z)[1], self.leaves)
+        within = self.leaves * self._base_partial_mean(z) - _running(means)[leaf]
+        partial = self._pick(_running(shares * means), leaf) + self._pick(shares, leaf) * within
+        rest = jnp.sum(shares * ((1 - self._totals()[..., :-1]) * means - shares * products), -1)
+        return self.scale * (z * (2 * self._cdf(y) - 1) - 2 * partial + 2 * rest)
+
+    def _leaf_moments(self) -> Array:
+        """In each leaf, z's mean, its variance, and its mean product with its rank from 0 to 1."""
+        steps = np.linspace(-2.8, 2.8, 57)  # The tanh-sinh rule copes with the unbounded leaves.
+        ranks = special.expit(np.pi * np.sinh(steps))
+        weights = np.cosh(steps) * ranks * (1 - ranks)
+        weights /= weights.sum()
+        z = self.host_quantile((np.arange(self.leaves)[:, None] + ranks) / self.leaves)
+        means = z @ weights
+        moments = means, (z - means[:, None]) ** 2 @ weights, z * ranks @ weights
+        return jnp.asarray(np.stack(moments), self.dtype)
 
     def _log_prob(self, y: Array) -> Array:
         log_prob, u = self._base((y - self.location) / self.scale)
@@ -94,8 +129,7 @@ class LeafLaw(PredictiveLaw):
 
     def _totals(self) -> Array:
         """The CDF at the leaves' edges, from exactly 0 to exactly 1."""
-        totals = jnp.cumulative_sum(self.probabilities, axis=-1, include_initial=True)
-        return jnp.minimum(totals, 1).at[..., -1].set(1)
+        return jnp.minimum(_running(self.probabilities), 1).at[..., -1].set(1)
 
     def _ends(self, leaf: Array) -> tuple[Array, Array]:
         totals = self._totals()
@@ -116,17 +150,16 @@ class Histogram(LeafLaw):
     def _base_quantile(self, u: Array) -> Array:
         return u
 
-    def _leaf_means(self) -> np.ndarray:
-        return (np.arange(self.leaves) + 0.5) / self.leaves
+    def _base_partial_mean(self, z: Array) -> Array:
+        return jnp.clip(z, 0, 1) ** 2 / 2
+
+    @staticmethod
+    def host_quantile(u: np.ndarray) -> np.ndarray:
+        return u
 
 
 class StudentLeaves(LeafLaw):
     """Leaves of Student's t with five degrees of freedom, which cover the whole line."""
-
-    @staticmethod
-    def edges(leaves: int) -> np.ndarray:
-        """The values of z that part the leaves."""
-        return special.stdtrit(_DF, np.arange(1, leaves) / leaves)
 
     def _base(self, z: Array) -> tuple[Array, Array]:
         df = jnp.asarray(_DF, z.dtype)
@@ -137,8 +170,10 @@ class StudentLeaves(LeafLaw):
         z = Student().quantile(interior(u), jnp.asarray(_DF, u.dtype))
         return jnp.where(u <= 0, -jnp.inf, jnp.where(u >= 1, jnp.inf, z))
 
-    def _leaf_means(self) -> np.ndarray:
-        # ∫ z t(z) dz = -(ν + z²) t(z) / (ν - 1), which vanishes at both ends.
-        height = (1 + self.edges(self.leaves) ** 2 / _DF) ** ((1 - _DF) / 2)
-        integral = -height * math.sqrt(_DF) / ((_DF - 1) * special.beta(_DF / 2, 0.5))
-        return self.leaves * np.diff(integral, prepend=0, append=0)
+    def _base_partial_mean(self, z: Array) -> Array:
+        constant = math.sqrt(_DF) / ((_DF - 1) * float(special.beta(_DF / 2, 0.5)))
+        return -constant * (1 + z * z / _DF) ** ((1 - _DF) / 2)
+
+    @staticmethod
+    def host_quantile(u: np.ndarray) -> np.ndarray:
+        return special.stdtrit(_DF, u)

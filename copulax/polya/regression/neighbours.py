@@ -42,35 +42,44 @@ class Neighbours(NamedTuple):
 
     Attributes:
         allowed: False for padding, and for rows of the query's own group.
-        index: The training row that each column stands for; None if all are there, in order.
+        rows: The training row that each column stands for; None if all are there, in order.
     """
 
     weights: Array
     allowed: Array
-    index: Array | None
+    rows: Array | None
 
     def total(self, values: Array) -> Array:
         """Σ w v, for v with shape (n, k)."""
-        if self.index is None:
+        if self.rows is None:
             return matmul(self.weights, values)
-        return matmul(self.weights[:, None], values[self.index])[:, 0]
+        return matmul(self.weights[:, None], values[self.rows])[:, 0]
 
     def products(self, values: Array) -> Array:
         """Σ w v vᵀ."""
-        if self.index is not None:
-            near = values[self.index]
+        if self.rows is not None:
+            near = values[self.rows]
             return matmul(near.mT, near * self.weights[..., None])
         first, second = np.triu_indices(values.shape[1])
         place = np.empty(values.shape[1:] * 2, int)
         place[first, second] = place[second, first] = np.arange(len(first))
         return self.total(values[:, first] * values[:, second])[:, place]
 
+    def tilted(self, intercepts: Array, slopes: Array, values: Array) -> "Neighbours":
+        """With each query's weights multiplied by its own linear function of v."""
+        if self.rows is None:
+            factors = matmul(slopes, values.T)
+        else:
+            factors = matmul(values[self.rows], slopes[..., None])[..., 0]
+        return self._replace(weights=self.weights * (intercepts[:, None] + factors))
+
     def histogram(self, leaf: Array, leaves: int, floor: Array) -> Array:
         """The sum of w + floor in each leaf."""
         masses = self.weights + floor * self.allowed
-        if self.index is None:
+        if self.rows is None:
             return jax.ops.segment_sum(masses.T, leaf, leaves).T
-        return jax.vmap(lambda *row: jax.ops.segment_sum(*row, leaves))(masses, leaf[self.index])
+        add = functools.partial(jax.ops.segment_sum, num_segments=leaves)
+        return jax.vmap(add)(masses, leaf[self.rows])
 
 
 def neighbours(

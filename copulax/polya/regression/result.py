@@ -16,7 +16,7 @@ from copulax.polya.regression.centred import CentredTree
 from copulax.polya.regression.covariates import Covariates
 from copulax.polya.regression.laws import LeafLaw
 from copulax.polya.regression.sample import Sample
-from copulax.polya.regression.ties import mostly_tied, tie_labels
+from copulax.polya.regression.ties import often_tied, tie_columns, tie_labels
 from copulax.polya.regression.windows import WindowTree
 
 MAX_ROUTES = 100
@@ -27,7 +27,7 @@ _TOLERATED_RISE = 0.05
 
 
 class Route(NamedTuple):
-    """The columns that a model does without, and those whose ties it treats as groups."""
+    """The columns that a model does without, and the `tie_columns` that it treats as groups."""
 
     ignored: tuple[int, ...] = ()
     grouped: tuple[int, ...] = ()
@@ -49,8 +49,12 @@ class Training:
         small = rows <= _SMALL_ROWS
         return (_SMALL_ROWS, max(width, _SMALL_WIDTH)) if small else (rows, int(width))
 
+    @functools.cached_property
+    def ties(self) -> list[np.ndarray]:
+        return tie_columns(self.x)
+
     def groups_of(self, route: Route) -> np.ndarray:
-        labels = [self.groups, *(tie_labels(self.x[:, place]) for place in route.grouped)]
+        labels = [self.groups, *(tie_labels(self.ties[place]) for place in route.grouped)]
         labels += [self.groups] * (_LABELS - len(route.grouped))
         return np.stack(sorted(labels, key=np.max))  # Folds follow the first, so the coarsest.
 
@@ -85,8 +89,8 @@ class Regression:
         """The law of the response for each row of x.
 
         Some queries need a model of their own, which is fitted on first use and kept: those with
-        a gap where training had hardly any, and those with a new value of a column that acts as
-        a batch label.
+        a gap where training had hardly any, those with a new value of a column that acts as a
+        batch label, and new rows where training repeats its rows.
         """
         values, covariates = self.training.covariates.read(x), self.training.covariates
         values = values.astype(self.training.x.dtype)
@@ -132,13 +136,16 @@ class Regression:
     def _routes(self, values: np.ndarray) -> dict[Route, np.ndarray]:
         """The rows that take each route."""
         gaps = self.training.covariates.rare_gaps(values, len(self.training.y))
-        rises = np.zeros(values.shape)
-        for place, (new, known) in enumerate(zip(values.T, self.training.x.T, strict=True)):
-            unseen = ~np.isin(new, known) & ~np.isnan(new)
+        rises = np.zeros((len(values), len(self.training.ties)))
+        for place, new in enumerate(tie_columns(values)):
+            unseen = ~np.isin(new, self.training.ties[place]) & ~np.isnan(new)
             if unseen.any():
                 rises[unseen, place] = self._rise(place)
+        # Rows that are equal throughout share a group already if any column is grouped.
+        rises[(rises[:, :-1] > _TOLERATED_RISE).any(axis=1), -1] = 0
         ranks = np.argsort(np.argsort(-rises, axis=1, kind="stable"), axis=1)
-        flags = np.stack([gaps, (rises > _TOLERATED_RISE) & (ranks < _LABELS)], axis=1)
+        grouped = (rises > _TOLERATED_RISE) & (ranks < _LABELS)
+        flags = np.stack([np.pad(gaps, ((0, 0), (0, 1))), grouped], axis=1)
         patterns, taken = np.unique(flags, axis=0, return_inverse=True)
         if len(patterns) > MAX_ROUTES:
             raise InputError(
@@ -154,7 +161,7 @@ class Regression:
     def _rise(self, place: int) -> float:
         """How much the log score worsens if rows that tie in this column cannot help each other."""
         training, model = self.training, self.model
-        tied = place in training.covariates.levels or mostly_tied(training.x[:, place])
+        tied = place in training.covariates.levels or often_tied(training.ties[place])
         if not tied or not isinstance(model, CentredTree):
             return 0
         for route in {Route(), Route(grouped=(place,))} - self._losses.keys():

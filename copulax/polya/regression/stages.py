@@ -24,7 +24,7 @@ LEVELS = 7
 _SMALLEST_SCALE = 1e-3
 _RATE = 0.2
 # The priors' scales. Residuals say far less than responses do about which covariates matter.
-_BROAD, _COVARIATE, _RESIDUAL_COVARIATE = 3.0, 1.5, 0.4
+_BROAD, _COVARIATE, _RESIDUAL = 3.0, 1.5, 0.4
 
 
 class Location(NamedTuple):
@@ -35,32 +35,37 @@ class Location(NamedTuple):
     ridge_offsets: Any
 
     @classmethod
-    def prior(cls, covariates: int) -> tuple["Location", "Location"]:
+    def prior(cls, data: Standardised) -> tuple["Location", "Location"]:
         """The centre, at which the search starts, and the scale of each parameter."""
-        each = np.ones(covariates)
-        centre = cls(Kernel(0 * each, 0.0, 1.0), -2.0, 0 * each)
-        return centre, cls(Kernel(_COVARIATE * each, _BROAD, _BROAD), _BROAD, _COVARIATE * each)
+        each = _freedom(data)
+        centre = cls(Kernel(data.screen.log_relevance, 0.0, 1.0), -2.0, 0 * each)
+        return centre, cls(_spread(_COVARIATE * each), _BROAD, _COVARIATE * each)
 
-    def estimate(self, near: Neighbours, sample: Sample, queries: Array) -> tuple[Array, Array]:
+    def estimate(self, near: Neighbours, data: Standardised, queries: Array) -> tuple[Array, Array]:
         """The fit at each query, and the part of the query that the same fit of x would miss."""
-        numeric = ~sample.categorical[:, None]
-        x, queries = sample.x * numeric, queries * numeric
+        sample, sloped = data.sample, data.screen.sloped
+        numeric = ~sample.categorical[sloped, None]
+        x = sample.x[sloped] * numeric
         sums = near.products(jnp.vstack([jnp.ones_like(sample.y), sample.y, x]).T)
         total = sums[:, 0, 0] + 1e-10
         moments = jnp.moveaxis(sums, 0, -1) / total
         mean = moments[0, 1:]
         covariance = moments[1:, 1:] - mean[:, None] * mean
-        ridge = jnp.exp(self.log_ridge + self.ridge_offsets)[:, None] / total
+        ridge = jnp.exp(self.log_ridge + self.ridge_offsets)[sloped, None] / total
         # This outweighs rounding in the covariance, which so stays positive definite.
         ridge += 1e-5 + 64 * epsilon(x) * mean[1:] ** 2
         matrix = covariance[1:, 1:] + jnp.eye(len(x), dtype=x.dtype)[..., None] * ridge
-        lever = _solve(matrix, queries - mean[1:])
-        return mean[0] + (lever * covariance[0, 1:]).sum(axis=0), ridge * lever
+        lever = _solve(matrix, queries[sloped] * numeric - mean[1:])
+        missed = ridge * lever
+        if len(sloped) < len(queries):
+            smoother = near.tilted(1 - (lever * mean[1:]).sum(axis=0), lever.T, x.T)
+            missed = queries - smoother.total(sample.x.T).T / total
+        return mean[0] + (lever * covariance[0, 1:]).sum(axis=0), missed
 
     def held_out(self, data: Standardised, _: None, rows: Array) -> Array:
         """The residuals of rows that are left out of the local and the global fit alike."""
         own = data.sample.take(rows)
-        fitted, missed = self.estimate(data.others(self.kernel, rows), data.sample, own.x)
+        fitted, missed = self.estimate(data.others(self.kernel, rows), data, own.x)
         return own.y - fitted + (missed * data.influence[:, rows]).sum(axis=0)
 
     def loss(self, data: Standardised, _: None, rows: Array) -> Array:
@@ -74,18 +79,15 @@ class Scale(NamedTuple):
     log_pull: Any
 
     @classmethod
-    def prior(cls, covariates: int) -> tuple["Scale", "Scale"]:
-        each = np.ones(covariates)
-        return cls(Kernel(0 * each, 0.5, 0.0), 2.0), cls(
-            Kernel(_RESIDUAL_COVARIATE * each, _BROAD, _BROAD), _BROAD
-        )
+    def prior(cls, data: Standardised) -> tuple["Scale", "Scale"]:
+        each = _freedom(data)
+        return cls(Kernel(0 * each, 0.5, 0.0), 2.0), cls(_spread(_RESIDUAL * each), _BROAD)
 
     def estimate(self, near: Neighbours, sample: Sample, sizes: Array) -> Array:
         weight, total = near.total(jnp.column_stack([jnp.ones_like(sizes), sizes])).T
         pull = jnp.exp(self.log_pull)
-        return jnp.maximum(
-            (total + pull * sample.average(sizes)) / (weight + pull), _SMALLEST_SCALE
-        )
+        scale = (total + pull * sample.average(sizes)) / (weight + pull)
+        return jnp.maximum(scale, _SMALLEST_SCALE)
 
     def held_out(self, data: Standardised, sizes: Array, rows: Array) -> Array:
         return self.estimate(data.others(self.kernel, rows), data.sample, sizes)
@@ -104,12 +106,10 @@ class Shape(NamedTuple):
     alpha_growth: Any
 
     @classmethod
-    def prior(cls, covariates: int) -> tuple["Shape", "Shape"]:
-        each = np.ones(covariates)
+    def prior(cls, data: Standardised) -> tuple["Shape", "Shape"]:
+        each = _freedom(data)
         centre = cls(Kernel(0 * each, 1.0, 0.0), -2.0, 2.0, 1.2)
-        return centre, cls(
-            Kernel(_RESIDUAL_COVARIATE * each, _BROAD, _BROAD), _BROAD, _BROAD, _BROAD
-        )
+        return centre, cls(_spread(_RESIDUAL * each), _BROAD, _BROAD, _BROAD)
 
     def estimate(self, near: Neighbours, leaf: Array) -> Array:
         masses = near.histogram(leaf, 2**LEVELS, jax.nn.sigmoid(self.logit_floor))
@@ -134,7 +134,7 @@ def learn(kind: type[Stage], data: Standardised, targets: Any, chosen: Array, st
     The steps are noisy, so single precision serves them whatever the data's.
     """
     dtype, (rows, count) = data.sample.y.dtype, places(chosen)
-    data, targets, prior = floats_as((data, targets, kind.prior(len(data.varies))), np.float32)
+    data, targets, prior = floats_as((data, targets, kind.prior(data)), np.float32)
     (centre, unravel), spread = ravel_pytree(prior[0]), ravel_pytree(prior[1])[0]
     adam = optax.scale_by_adam(b2=0.99)
 
@@ -166,6 +166,15 @@ def held_out(
 
     values = jax.lax.fori_loop(0, -(-count // BATCH), fill, jnp.zeros_like(data.sample.y))
     return jnp.where(chosen, values, 0)
+
+
+def _freedom(data: Standardised) -> np.ndarray:
+    """A factor of each covariate's prior scales. Many covariates share the freedom of a few."""
+    return np.full(len(data.varies), (len(data.screen.sloped) / len(data.varies)) ** 0.5)
+
+
+def _spread(relevance: np.ndarray) -> Kernel:
+    return Kernel(relevance, _BROAD, _BROAD)
 
 
 def _solve(matrices: Array, vectors: Array) -> Array:

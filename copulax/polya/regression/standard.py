@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -9,8 +10,11 @@ from copulax.numerics.precision import epsilon, matmul
 from copulax.numerics.sweep import inverses
 from copulax.polya.regression.neighbours import Kernel, Neighbours, neighbours
 from copulax.polya.regression.sample import Sample
+from copulax.polya.regression.screening import Screen, screen
 
 _REACH = 10
+# In rows' worth of information. Even one serves collinear covariates, and more of them than rows.
+_RIDGES = 1, 4, 16, 64, 256, 1024
 
 
 class Units(NamedTuple):
@@ -42,6 +46,7 @@ class Standardised(NamedTuple):
     sample: Sample
     varies: Array
     influence: Array
+    screen: Screen
 
     def near(self, kernel: Kernel, queries: Array) -> Neighbours:
         return neighbours(kernel, self.sample, self.varies, queries)
@@ -64,17 +69,34 @@ def standardise(sample: Sample) -> tuple[Standardised, Units]:
     factor = jnp.where(numeric, 1 / _spread(sample, sample.x - centre[:, None]), varies)
     x = (sample.x - centre[:, None]) * factor[:, None]
 
-    # A ridge of one row's information serves collinear covariates, and more of them than rows.
-    design, y_centre = x * (numeric[:, None] & sample.valid), sample.average(sample.y)
-    ridge = jnp.eye(len(x), dtype=x.dtype) * (1 + 64 * epsilon(x) * sample.size)
-    levers = matmul(inverses((matmul(design, design.T) + ridge)[..., None])[0][..., 0], design)
-    slopes = matmul(levers, sample.y - y_centre)
-    rest = sample.y - y_centre - matmul(slopes, design)
-    y_spread = _spread(sample, rest)
-    leverage = jnp.einsum("pn,pn->n", levers, design, precision="highest")
-    influence = levers * rest / y_spread / (1 - leverage)
-    data = Standardised(sample._replace(x=x, y=rest / y_spread), varies, influence)
-    return data, Units((lower[:-1], upper[:-1]), centre, factor, y_centre, slopes, y_spread)
+    y_centre = sample.average(sample.y)
+    y = sample.y - y_centre
+    y_unit = _spread(sample, y)
+    sample = sample._replace(x=x, y=y / y_unit)
+    slopes, rest, influence = _linear_fit(sample, x * (numeric[:, None] & sample.valid))
+    spread = _spread(sample, rest)
+    data = Standardised(
+        sample._replace(y=rest / spread), varies, influence / spread, screen(sample)
+    )
+    limits = lower[:-1], upper[:-1]
+    return data, Units(limits, centre, factor, y_centre, y_unit * slopes, y_unit * spread)
+
+
+def _linear_fit(sample: Sample, design: Array) -> tuple[Array, Array, Array]:
+    """The slopes, residuals and influences under the ridge that best predicts left-out rows."""
+    products, size = matmul(design, design.T), sample.size.astype(design.dtype)
+
+    def fit(ridge: Array) -> tuple[Array, Array, Array, Array]:
+        diagonal = jnp.eye(len(design), dtype=design.dtype) * (ridge + 64 * epsilon(design) * size)
+        levers = matmul(inverses((products + diagonal)[..., None])[0][..., 0], design)
+        slopes = matmul(levers, sample.y)
+        rest = sample.y - matmul(slopes, design)
+        return slopes, rest, levers, rest / (1 - 1 / size - (levers * design).sum(axis=0))
+
+    ridges = jnp.asarray(_RIDGES, design.dtype)
+    errors = jax.lax.map(lambda ridge: sample.average(fit(ridge)[3] ** 2), ridges)
+    slopes, rest, levers, left_out = fit(ridges[errors.argmin()])
+    return slopes, rest, levers * left_out
 
 
 def _limits(sample: Sample, columns: Array) -> tuple[Array, Array]:

@@ -11,10 +11,15 @@ def rounding_unit(y: np.ndarray) -> float:
     return 0.0 if distinct.all() or not distinct.any() else float(steps[distinct].min())
 
 
-def mostly_tied(column: np.ndarray) -> bool:
-    """Whether most rows share their value, leaving aside one common value such as zero."""
+def often_tied(column: np.ndarray) -> bool:
+    """Whether a tenth of the rows share their value, leaving aside a common one such as zero."""
     counts = np.sort(np.unique(column[~np.isnan(column)], return_counts=True)[1])[:-1]
-    return bool(2 * counts[counts > 1].sum() > counts.sum())
+    return bool(10 * counts[counts > 1].sum() > counts.sum())
+
+
+def tie_columns(values: np.ndarray) -> list[np.ndarray]:
+    """Each column, and last a number that stands for the whole row."""
+    return [*values.T, np.asarray(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))]  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def tie_labels(column: np.ndarray) -> np.ndarray:

@@ -1,14 +1,12 @@
 """Conditional densities on a user's table, scored on held-out rows (section 6.6 of the thesis)."""
 
-import hashlib
 import textwrap
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from copulax.errors import InputError, check_choice
-from copulax.studies.design import Design, Report, Section
+from copulax.studies.design import DataDesign, Report, Section
 from copulax.studies.designs.density_models import DensityModel
 from copulax.studies.folder import RunFolder
 
@@ -50,9 +48,7 @@ class Figure(Section):
     models: list[str] | None = Field(default=None, min_length=1)
 
 
-class DensityAnalysis(Design):
-    data: Path
-    decimal: Literal[".", ","] | None = None
+class DensityAnalysis(DataDesign):
     seed: int = Field(default=0, ge=0, lt=2**32, strict=True)
     response: str
     covariates: list[str] = Field(min_length=1)
@@ -65,13 +61,6 @@ class DensityAnalysis(Design):
     )
     figure: Figure = Figure()
 
-    @field_validator("data")
-    @classmethod
-    def _existing(cls, path: Path) -> Path:
-        if not path.expanduser().is_file():
-            raise ValueError(f"there is no file {path}.")
-        return path.expanduser().resolve()
-
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         if len({self.response, *self.covariates}) <= len(self.covariates):
@@ -83,10 +72,6 @@ class DensityAnalysis(Design):
         if any(point.keys() != set(self.covariates) for point in self.figure.at):
             raise ValueError("Each point of figure.at needs every covariate, and nothing else.")
         return self
-
-    def inputs(self) -> dict[str, str]:
-        with self.data.open("rb") as file:
-            return {"data": hashlib.file_digest(file, "sha256").hexdigest()}
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         import jax

@@ -87,10 +87,8 @@ class DensityModel(Section):
             "joint-tree": density_baselines.joint_tree,
             "tail-free": functools.partial(tail_free.tail_free, key),
         }[self.method]
-        x, y = (
-            x[:, varies].astype(roles.precision),
-            training[roles.response].to_numpy(roles.precision),
-        )
+        x = x[:, varies].astype(roles.precision)
+        y = training[roles.response].to_numpy(roles.precision)
         return lambda frame: estimator(
             x, y, design.matrix(frame)[:, varies].astype(x.dtype), **options
         )

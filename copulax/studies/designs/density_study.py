@@ -30,30 +30,28 @@ class DensityStudy(SimulationDesign):
     def study(self) -> "ScoreStudy":
         import jax
         import jax.numpy as jnp
-        import numpy as np
 
         from copulax.studies.density_settings import MEASURES, Truth
         from copulax.studies.study import ScoreStudy
 
-        cases, etas, methods = (
-            list(dict.fromkeys(v)) for v in (self.cases, self.etas, self.methods)
-        )
+        cases, etas = list(dict.fromkeys(self.cases)), list(dict.fromkeys(self.etas))
+        methods = list(dict.fromkeys(self.methods))
 
         def simulate(key: jax.Array) -> Any:
             def draw(case: jax.Array) -> Any:
                 truth, keys = Truth(self.setting, case), jax.random.split(key)
                 return truth.simulate(keys[0], self.rows), truth.simulate(keys[1], self.test_rows)
 
-            return jax.vmap(draw)(np.array(cases))
+            return jax.vmap(draw)(jnp.array(cases))
 
         def score_case(key: jax.Array, case: jax.Array, training: Any, test: Any) -> jax.Array:
-            truth = Truth(self.setting, case)
-            queries = jnp.vstack([test[0], truth.grid()[0]])
+            truth, (x, y), (test_x, test_y) = Truth(self.setting, case), training, test
+            queries = jnp.vstack([test_x, truth.grid()[0]])
 
             def distances(method: str) -> jax.Array:
                 def of(eta: Any) -> jax.Array:
-                    law = self._laws(method, key, *training, queries, eta)
-                    return truth.distances(law, *test, training[1])
+                    law = self._laws(method, key, x, y, queries, eta)
+                    return truth.distances(law, test_x, test_y, y)
 
                 return jax.lax.map(of, jnp.array(etas)) if method in _WINDOWS else of(None)
 

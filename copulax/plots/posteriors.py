@@ -43,7 +43,7 @@ def plot_mixture(
         np.mean(weight * norm.pdf(grid[:, None], mean, sd), 1)
         for weight, mean, sd in zip(weights.T, means.T, sds.T, strict=True)
     )
-    axes["a"].hist(data, _bins(data), density=True, color=style.FAINT)
+    axes["a"].hist(data, _bins(data).tolist(), density=True, color=style.FAINT)
     axes["a"].plot(grid, density, color=style.INK)
     axes["a"].set_xlabel(name, **style.PLAIN)
     axes["a"].set_ylabel("posterior mean density")

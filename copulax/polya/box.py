@@ -1,6 +1,5 @@
 """Checks of the box on which a tree or a sampler works, and of their sizes."""
 
-from numbers import Integral
 from typing import Any
 
 import jax.numpy as jnp
@@ -39,5 +38,7 @@ def as_box(lower: Any, upper: Any, like: Any = None, finite: bool = True) -> tup
 
 def check_count(name: str, value: Any, least: int, most: int) -> None:
     """Raise unless a concrete `value` is a whole number in this range."""
-    if not is_traced(value) and not (isinstance(value, Integral) and least <= value <= most):
+    if not is_traced(value) and not (
+        isinstance(value, int | np.integer) and least <= value <= most
+    ):
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")

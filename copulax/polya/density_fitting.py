@@ -19,6 +19,7 @@ from copulax.polya.density import TreeDensity, unbounded
 from copulax.polya.tree import PolyaTree
 
 MAX_ROWS, MAX_COLUMNS = 1_000_000, 12
+_MAX_COUNT = 100_000  # Larger totals of the weights are scaled down to this, or to the rows.
 _SHIFTS = 15  # Odd, so that evenly spaced shifts stay evenly spaced within the cells of any level.
 _GROWTH = 3.0  # Of α with each level. The thesis's m² grows too slowly for smooth densities.
 _CONCENTRATIONS = 2.0 ** np.arange(-16, 9, 2)
@@ -49,6 +50,7 @@ def fit_density(
     rows, weights = rows[weights > 0], weights[weights > 0]
     _check_spread(rows)
     check_counts(weights)
+    rows, weights = _one_by_one(rows, weights)
 
     rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
     free = unbounded(_spread_ties(rng, rows, lower, upper), lower, upper, np)
@@ -62,7 +64,7 @@ def fit_density(
     return TreeDensity(lower, upper, middle, spread, *_fit(pad(tamed, 0), pad(weights, 0), shifts))
 
 
-def _check_spread(rows: np.ndarray) -> None:
+def _check_spread(rows: Any) -> None:
     if len(rows) <= rows.shape[1]:
         raise InputError(f"x needs more rows than columns, but has {len(rows)} with some weight.")
     for column in np.flatnonzero(np.ptp(rows, 0) == 0)[:1]:
@@ -72,9 +74,17 @@ def _check_spread(rows: np.ndarray) -> None:
         raise InputError("The columns of x are linearly dependent, so they have no density.")
 
 
-def _spread_ties(rng: np.random.Generator, rows: np.ndarray, lower: Any, upper: Any) -> np.ndarray:
+def _one_by_one(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Repeat the rows that count as several observations, so that each can be spread."""
+    weights = weights * min(max(len(rows), _MAX_COUNT) / weights.sum(), 1)
+    copies = np.maximum(np.round(weights), 1)
+    return rows.repeat(copies.astype(int), 0), (weights / copies).repeat(copies.astype(int))
+
+
+def _spread_ties(rng: np.random.Generator, rows: Any, lower: Any, upper: Any) -> np.ndarray:
     """Move each value within the usual gap between distinct ones, since ties would be spikes."""
-    reach = np.array([np.median(np.diff(np.unique(values))) / 2 for values in rows.T])
+    gaps: list[Any] = [np.diff(np.unique(values)) for values in rows.T]
+    reach = np.array([np.median(each) / 2 for each in gaps])
     moved = rng.uniform(np.maximum(rows - reach, lower), np.minimum(rows + reach, upper))
     return moved.astype(rows.dtype).clip(np.nextafter(lower, upper), np.nextafter(upper, lower))
 

@@ -103,4 +103,4 @@ def _encode(units: Array, depth: int) -> Array:
         turn = cells[split % dimension] >> (levels - 1 - split // dimension) & 1
         return 2 * code + turn, None
 
-    return jax.lax.scan(append_turn, jnp.zeros_like(cells[0]), np.arange(depth, dtype=whole))[0]
+    return jax.lax.scan(append_turn, jnp.zeros_like(cells[0]), jnp.arange(depth, dtype=whole))[0]

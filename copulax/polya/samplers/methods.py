@@ -54,8 +54,9 @@ def sample(
             NumPyro model.
         lower: The box's lower corner. A point has its shape.
         upper: The upper corner.
-        method: "auto" is "importance", and then "line" if that fails. The thesis's Algorithms 5.1
-            to 5.4 are "ptmc", "ptmc-marginals", "approximate-gibbs" and "approximate-lines".
+        method: "auto" is "importance", and then "line" if that fails or `start` is given. The
+            thesis's Algorithms 5.1 to 5.4 are "ptmc", "ptmc-marginals", "approximate-gibbs" and
+            "approximate-lines".
         replicates: Independent runs to pool, whose spread gives error bars.
         args: The NumPyro model's arguments.
         kwargs: Its keyword arguments.
@@ -83,7 +84,7 @@ def sample(
     job = _Job(Target.of(log_density, lower, upper), replicates, options)
     if method in _THESIS:
         return _with_mass(job.run(method, key))
-    if method == "line":
+    if method == "line" or options.get("start") is not None:
         return _converged_chains(key, job)
     return _importance_first(key, job, fall_back=method == "auto")
 
@@ -147,7 +148,7 @@ def _importance_first(key: Array, job: _Job, fall_back: bool) -> Run:
             f"Importance sampling failed: {cause}. Raise evaluations, tighten the box, or use "
             'method="line".'
         )
-    chains = _converged_chains(chain_key, job._replace(options={"start": start} | job.options))
+    chains = _converged_chains(chain_key, job._replace(options=job.options | {"start": start}))
     return dataclasses.replace(chains, evaluations=chains.evaluations + int(run.evaluations))
 
 

@@ -10,7 +10,7 @@ from copulax.numerics.precision import epsilon
 
 
 def uniform_like(key: Array, like: Array, *shape: int) -> Array:
-    """Numbers in (0, 1). A step draws all that it needs at once, since each draw compiles slowly."""
+    """Numbers in (0, 1). A step takes all that it needs at once, as each draw compiles slowly."""
     return jax.random.uniform(key, shape, like.dtype, epsilon(like))
 
 

@@ -18,7 +18,7 @@ from copulax.numerics.pytree import Model
 from copulax.polya.box import check_count
 from copulax.polya.random_density import interval_ends
 from copulax.polya.samplers.target import Box
-from copulax.polya.samplers.weights import normalised, weighted_quantiles
+from copulax.polya.samplers.weights import effective_size, normalised, pareto_k, weighted_quantiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -173,10 +173,16 @@ def pool(runs: Run) -> Run:
         facts["log_evidence"] = logsumexp(runs.log_evidence) - math.log(count)
         ratios = jnp.exp(runs.log_evidence - facts["log_evidence"])
         facts["log_evidence_error"] = ratios.std(ddof=1) / math.sqrt(count)
+    weights = runs.weights.ravel() / count
+    if runs.beta is not None and runs.log_evidence is not None:
+        # Together they are one importance sample, and are judged as one.
+        shares = normalised(runs.log_evidence)[:, None]
+        weights = jnp.ravel(shares * runs.weights)
+        facts |= {"importance_ess": effective_size(weights), "pareto_k": jax.jit(pareto_k)(weights)}
     return dataclasses.replace(
         runs,
         points=runs.points.reshape(-1, *runs.points.shape[2:]),
-        weights=runs.weights.ravel() / count,
+        weights=weights,
         replicates=count * runs.replicates,
         **facts,
     )

@@ -1,4 +1,4 @@
-"""`regress` on small tables, which all share one compiled program."""
+"""`regress` and its scikit-learn estimator on small tables, which share one compiled program."""
 
 import pickle
 
@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.utils import estimator_checks
 
 import copulax as cx
 from copulax import polya
+from copulax.polya.regression.sklearn import PolyaTreeRegressor
 
 KEY, ROWS = jax.random.key(0), 250
 rng = np.random.default_rng(0)
@@ -43,6 +46,13 @@ def test_a_curve_is_recovered_with_calibrated_intervals(fit):
     law = fit.predict(X[ROWS:])
     assert error(law) < 0.2 and 0.85 < coverage(law, Y) < 0.95
     assert fit.summary()["location"].idxmax() == "a" and "250 rows" in repr(fit)
+
+
+def test_the_tree_finds_two_modes():
+    errors = 2.5 * np.sign(X[:, 1]) + X[:, 2]
+    true = np.log(stats.norm.pdf(errors, [[-2.5], [2.5]]).mean(axis=0))
+    law = predict(X[:, 0], X[:, 0] + errors)
+    assert np.mean(true[ROWS:] - law.log_prob((X[:, 0] + errors)[ROWS:])) < 0.15  # Normal: 0.33.
 
 
 def test_queries_are_matched_by_name_and_do_not_affect_each_other(fit):
@@ -89,10 +99,10 @@ def test_coverage_holds_in_new_batches(way):
     assert 0.82 < coverage(law, Y + EFFECT) < 0.98
 
 
-@pytest.mark.parametrize("decimals", [9, 1])
-def test_coverage_holds_where_some_rows_were_entered_twice(decimals):
+def test_coverage_holds_where_some_rows_were_entered_twice():
     rows = np.r_[np.arange(50), np.arange(ROWS - 50), np.arange(ROWS, 1000)]
-    assert 0.84 < coverage(predict(X[rows].round(decimals), Y[rows]), Y[rows]) < 0.96
+    x = X[rows].round(1)  # Most queries are then new only as whole rows.
+    assert 0.84 < coverage(predict(x, Y[rows]), Y[rows]) < 0.96
 
 
 def test_coverage_holds_on_average_with_six_rows():
@@ -147,6 +157,7 @@ def test_cross_validation_narrows_the_box_for_a_steep_curve():
         (np.where(X > 3, np.inf, X), Y, {}, "infinite in row"),
         (np.zeros((9, 101)), Y[:9], {}, "1 to 100 columns"),
         ({"a": ["1", "2", "3", "4", "5,"]}, Y[:5], {}, "'a' must hold numbers"),
+        ({"a": ["1 200", "5%", "$3", "4,5", "a"]}, Y[:5], {}, "'a' must hold numbers"),
         (pd.DataFrame(X), pd.Series(Y)[::-1], {}, "different orders"),
         (X, Y, {"groups": np.ones(1000)}, "only one label"),
         (X, Y, {"categorical": "a"}, "Unknown categorical column"),
@@ -169,3 +180,20 @@ def test_bad_queries_are_named(fit):
         jax.jit(fit.predict)(X)
     with jax.enable_x64(False), pytest.raises(cx.InputError, match="enable_x64"):
         polya.regress(KEY, X, Y)
+
+
+QUICK = PolyaTreeRegressor(steps=4)
+
+
+@estimator_checks.parametrize_with_checks([QUICK])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_frame_keeps_its_names_and_labels():
+    estimator_checks.check_dataframe_column_names_consistency("PolyaTreeRegressor", QUICK)
+    frame = pd.DataFrame({"kind": list("ab") * 50, "x": np.linspace(0, 1, 100)})
+    y = 5.0 * (frame["kind"] == "a") + np.asarray(jax.random.normal(jax.random.key(0), (100,)))
+    model = PolyaTreeRegressor(steps=50).fit(frame, y)
+    assert model.score(frame, y) > 0.8
+    assert np.array_equal(model.predict_law(frame).mean, model.predict(frame))

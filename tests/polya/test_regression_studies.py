@@ -41,10 +41,9 @@ def test_the_measures_match_closed_forms():
 
 
 def test_the_study_gives_the_known_divergences(tmp_path):
-    overrides = "cases=[3]", "replicates=8", "preset=simulation", "methods=['centred','gaussian']"
+    overrides = "cases=[3]", "replicates=8", "preset=simulation", "methods=['gaussian']"
     summary, tables = run("polya-regression-quick", tmp_path, *overrides)
     kl = summary[summary["measure"] == "kl"].set_index("method")["mean"]
-    assert kl["centred"] < 0.09  # A normal law would give 0.33.
     assert abs(kl["gaussian 0.3"] - 0.221) < 0.03  # Table E.7.
     assert_allclose(tables["K-L divergence"]["6.3.3"], kl)
     assert len(load_config(catalogue.locate("polya-regression")).expand()) == 20
@@ -89,6 +88,9 @@ def test_an_analysis_of_a_users_table(tmp_path):
     assert (tmp_path / "out" / "densities.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(cx.InputError, match="takes no eta"):
         run("power-plant-vacuum", tmp_path / "bad", *settings, "models.line.eta=0.3")
+    table.assign(site="1 200").to_csv(tmp_path / "table.csv", index=False)
+    with pytest.raises(cx.InputError, match="line 2 has '1 200'"):
+        run("power-plant-vacuum", tmp_path / "spaced", *settings)
 
 
 def test_the_power_plant(data_folder, tmp_path):

@@ -1,5 +1,6 @@
 """From a user's table, with its labels and gaps, to a matrix of finite numbers."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from copulax.numerics.precision import as_float, is_traced
 
 MAX_COVARIATES = 100
 _ENOUGH_GAPS, _ENOUGH_GAP_SHARE = 10, 0.02
+_NUMBER_LIKE = re.compile(r"\W*\d[\W\deE]*")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Covariates:
         levels = {
             place: pd.Index(_labels(column), object).unique()
             for place, (name, column) in enumerate(frame.items())
-            if name in declared or _holds_labels(column)
+            if name in declared or holds_labels(column)
         }
         values = pd.DataFrame(_numbers(frame, levels, dtype))
         medians, gaps = values.median().fillna(0), values.isna().sum()
@@ -107,7 +109,8 @@ def numbers_of(frame: pd.DataFrame, dtype: Any) -> np.ndarray:
         frame = frame.apply(lambda c: c if c.dtype.kind in "mM" else _cast(c, dtype))  # pyright: ignore[reportAssignmentType]
     values = as_float(frame)
     for row, place in np.argwhere(np.isinf(values))[:1]:
-        raise InputError(f"Column {frame.columns[place]!r} is infinite in row {frame.index[row]}.")
+        where = f"{frame.index.name or 'row'} {frame.index[row]}"
+        raise InputError(f"Column {frame.columns[place]!r} is infinite in {where}.")
     return values
 
 
@@ -130,11 +133,11 @@ def _labels(column: Any) -> pd.Index:
     return pd.Index(column.astype(object).where(column.notna(), np.nan), object)
 
 
-def _holds_labels(column: Any) -> bool:
-    """Text that is mostly numbers is taken for numbers, so that a typing error gets reported."""
+def holds_labels(column: Any) -> bool:
+    """Text such as "1 200" or "5%" is taken for numbers, so that it gets reported."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
     present = column.dropna()
     if column.dtype.kind not in "OSU" or present.empty:
         return False
-    return pd.Series(pd.to_numeric(present, errors="coerce")).notna().mean() <= 0.5
+    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(str(text))) for text in present) <= len(present)

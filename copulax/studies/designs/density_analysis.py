@@ -110,10 +110,11 @@ class DensityAnalysis(DataDesign):
         return {f"Held-out accuracy, with {self.level:.0%} intervals": summary}
 
     def _read(self) -> Any:
-        import numpy as np
+        import pandas as pd
 
-        from copulax.io.formulas import as_numbers, row_name
+        from copulax.io.formulas import as_numbers
         from copulax.io.tables import read_table
+        from copulax.polya.regression.covariates import holds_labels, numbers_of
 
         labels = [name for name in (self.groups, self.holdout.by) if name is not None]
         columns = [self.response, *self.covariates]
@@ -121,12 +122,11 @@ class DensityAnalysis(DataDesign):
         frame = read_table(
             self.data, columns + labels, text=text, decimal=self.decimal, line_numbers=True
         )
-        frame[self.response] = as_numbers(frame[self.response])
-        for position in np.flatnonzero(np.isinf(frame[self.response]))[:1]:
-            raise InputError(
-                f"Column {self.response!r} is infinite in {row_name(frame, position)}."
-            )
-        return frame.astype(dict.fromkeys(self.categorical, "category"))
+        frame = frame.astype(dict.fromkeys(self.categorical, "category"))
+        numeric = [self.response, *(n for n in self.covariates if not holds_labels(frame[n]))]
+        numbers = pd.DataFrame({name: as_numbers(frame[name]) for name in numeric})
+        frame[numeric] = numbers_of(numbers, self.precision)
+        return frame
 
     def _predictions(self, law: Any, observed: Any) -> "pd.DataFrame":
         import numpy as np
@@ -145,7 +145,7 @@ class DensityAnalysis(DataDesign):
         from copulax.plots.predictive import plot_densities
 
         def title(point: dict[str, Any]) -> str:
-            text = ", ".join(f"{name}={value}" for name, value in point.items())
+            text = ", ".join(f"{k}={v:{'g' * isinstance(v, float)}}" for k, v in point.items())
             return textwrap.fill(text, 52, max_lines=3, placeholder=" …")
 
         titles = [title(point) for point in points[self.covariates].to_dict("records")]

@@ -42,7 +42,16 @@ if TYPE_CHECKING:
     from copulax.plots.chains import plot_traces
     from copulax.plots.clusters import plot_co_clustering, plot_forest
     from copulax.plots.copulas import plot_contours, plot_pairs
+    from copulax.plots.predictive import plot_densities
+    from copulax.plots.regression import plot_dependence, plot_regression
     from copulax.plots.vines import plot_trees
+    from copulax.regression.comparison import lpds
+    from copulax.regression.copula import fit_copula_regression
+    from copulax.regression.joe_clayton import joe_clayton
+    from copulax.regression.mixture import fit_mixture
+    from copulax.regression.priors import RegressionPrior
+    from copulax.regression.returns import return_covariates
+    from copulax.regression.splines.fitting import fit_spline
     from copulax.vines.dissmann import select_families, select_vine
     from copulax.vines.estimation import estimate_vine
     from copulax.vines.fitting import fit_vine
@@ -90,7 +99,16 @@ _EXPORTS = {
     "plots.chains": ("plot_traces",),
     "plots.clusters": ("plot_co_clustering", "plot_forest"),
     "plots.copulas": ("plot_contours", "plot_pairs"),
+    "plots.predictive": ("plot_densities",),
+    "plots.regression": ("plot_dependence", "plot_regression"),
     "plots.vines": ("plot_trees",),
+    "regression.comparison": ("lpds",),
+    "regression.copula": ("fit_copula_regression",),
+    "regression.joe_clayton": ("joe_clayton",),
+    "regression.mixture": ("fit_mixture",),
+    "regression.priors": ("RegressionPrior",),
+    "regression.returns": ("return_covariates",),
+    "regression.splines.fitting": ("fit_spline",),
     "vines.dissmann": ("select_families", "select_vine"),
     "vines.estimation": ("estimate_vine",),
     "vines.fitting": ("fit_vine",),

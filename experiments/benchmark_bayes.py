@@ -15,8 +15,8 @@ from timing import seconds, warm
 
 import copulax as cx
 from copulax.bayes.dirichlet.partitions import co_clustering
-from copulax.bayes.sums import each
 from copulax.numerics.chains import effective_size
+from copulax.numerics.threads import each
 
 KEY = jax.random.key(0)
 FOUR = [("clayton", 3.0), ("gumbel", 2.5), ("gaussian", 0.6), ("frank", 6.0)]

@@ -21,8 +21,8 @@ from copulax.bayes.dirichlet.samplers import collapsed_chain, neal8_chain
 from copulax.bayes.dirichlet.tables import GroupingTables
 from copulax.bayes.hierarchical.nuts import nuts_chain
 from copulax.bayes.hierarchical.quadrature import quadrature
-from copulax.bayes.sums import each
 from copulax.bayes.tables import Tables
+from copulax.numerics.threads import each
 from copulax.numerics.unit import gappy_logits
 
 ROWS = 25

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from copulax.bayes import charts
+from copulax.copulas import charts
 from copulax.copulas.families import FAMILIES, get_family
 from copulax.copulas.family import Parameter, Params
 from copulax.copulas.multivariate.construct import template
@@ -90,11 +90,6 @@ class Kind:
             return 2 / math.pi * math.asin(self.parameters[0].ends[0])
         return -1.0 if self.dimension == 2 and len(FAMILIES[self.family].rotations) == 1 else 0.0
 
-    @property
-    def most_tau(self) -> float:
-        """The strongest tau that is modelled. Beyond 0.95, BB7's δ can pass a billion."""
-        return 0.95 if self.family == "bb7" else 0.99
-
     def params(self, z: Array, shapes: Iterable[Array] = ()) -> Params:
         """The parameters at z = atanh(tau), and at the logits of any shapes."""
         return _params(self.family, tau_sign(self.rotation) * z, tuple(shapes)[: self.shapes])
@@ -130,11 +125,3 @@ class Kind:
 @functools.partial(jax.jit, static_argnums=0)
 def _params(family: str, z: Array, shapes: tuple[Array, ...]) -> Params:
     return charts.native(family, jnp.tanh(z), *map(jax.nn.sigmoid, shapes))
-
-
-def members(keys: Iterable[Any]) -> dict[Any, list[int]]:
-    """For each distinct key, the places where it stands."""
-    found: dict[Any, list[int]] = {}
-    for place, key in enumerate(keys):
-        found.setdefault(key, []).append(place)
-    return found

@@ -9,15 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from copulax.bayes.kinds import Kind, members
-from copulax.bayes.sums import each, with_gaps
+from copulax.bayes.kinds import Kind
+from copulax.bayes.sums import with_gaps
 from copulax.copulas.families import FAMILIES
 from copulax.copulas.likelihood import gaussian_tau, score_correlation
 from copulax.copulas.rotation import tau_sign
+from copulax.numerics.arguments import members
 from copulax.numerics.derivatives import summed_jacobian, value_and_slopes
 from copulax.numerics.information import nudges
 from copulax.numerics.optimise import Status, maximise
 from copulax.numerics.precision import is_traced
+from copulax.numerics.threads import each
 from copulax.numerics.unit import Logit
 
 

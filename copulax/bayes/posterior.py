@@ -11,19 +11,7 @@ from jax import Array
 
 from copulax.bayes.clusters import Clusters
 from copulax.errors import InputError
-
-MAX_VALUES = 50_000_000  # Draws times clusters.
-
-
-def check_run(clusters: int, draws: Any, chains: Any, warmup: Any) -> None:
-    whole = all(isinstance(count, int | np.integer) for count in (draws, chains, warmup))
-    if not (whole and chains >= 1 and warmup >= 1 and draws >= 10 * chains):
-        raise InputError(
-            "draws, chains and warmup must be positive whole numbers, with 10 draws a chain, "
-            f"but are {draws}, {chains} and {warmup}."
-        )
-    if (draws + chains * warmup) * clusters > MAX_VALUES:
-        raise InputError(f"Draws times clusters may be {MAX_VALUES}. Ask for fewer draws.")
+from copulax.numerics.chains import generator, tail_levels
 
 
 def warn_at_edge(labels: pd.Index, shares: np.ndarray, tau: np.ndarray) -> None:
@@ -35,18 +23,6 @@ def warn_at_edge(labels: pd.Index, shares: np.ndarray, tau: np.ndarray) -> None:
             f"{np.sum(shares > 0.05)} cluster(s) do so.",
             stacklevel=3,
         )
-
-
-def tail_levels(level: float) -> list[float]:
-    """The median's probability, and those of an equal-tailed interval's ends."""
-    if not 0 < level < 1:
-        raise InputError(f"level must lie in (0, 1), but is {level}.")
-    return [0.5, (1 - level) / 2, (1 + level) / 2]
-
-
-def generator(key: Array) -> np.random.Generator:
-    """Random numbers on the host, which need no compiling."""
-    return np.random.default_rng(np.asarray(jax.random.bits(key, (4,), np.uint32)))
 
 
 def resample(

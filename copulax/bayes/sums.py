@@ -1,7 +1,7 @@
 """Clusters' log-likelihoods at many parameter values, whatever the clusters' sizes."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -12,26 +12,9 @@ from jax import Array
 from copulax.bayes.kinds import Kind
 from copulax.copulas.family import Params
 from copulax.numerics.precision import is_traced, matmul
-from copulax.numerics.threads import threaded_map
+from copulax.numerics.threads import each
 
 _ROWS, _BLOCKS = 32, 16  # A block holds rows of one cluster, and a chunk of blocks is one call.
-
-
-def each(function: Callable[[Any], Any], stacked: Any) -> Any:
-    """Map over a leading axis: compiled if traced, and else on host threads.
-
-    So an eager call compiles `function` once, for any length of that axis.
-    """
-    if is_traced(stacked):
-        return jax.lax.map(function, stacked)
-
-    def call(place: int) -> Any:
-        with jax.core.eval_context():  # pyright: ignore[reportAttributeAccessIssue]
-            return jax.device_get(function(jax.tree.map(lambda leaf: leaf[place], stacked)))
-
-    with threaded_map() as mapper:
-        results = mapper(call, range(len(jax.tree.leaves(stacked)[0])))
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *results)
 
 
 def with_gaps(logits: Any, rows: int) -> Any:

@@ -15,11 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from copulax.bayes.kinds import Kind, members
+from copulax.bayes.kinds import Kind
 from copulax.bayes.sums import log_likelihoods
+from copulax.copulas.charts import most_tau
 from copulax.copulas.family import Params
 from copulax.copulas.rotation import tau_sign
 from copulax.numerics import chebyshev
+from copulax.numerics.arguments import members
 from copulax.numerics.precision import is_traced, matmul
 from copulax.numerics.pytree import Model
 
@@ -38,7 +40,7 @@ class Axis(NamedTuple):
     @classmethod
     def of(cls, kind: Kind) -> "Axis":
         """All of the kind's range, but for a sliver at a negative limit, where it has a pole."""
-        limit, top = kind.least_tau, math.atanh(kind.most_tau)
+        limit, top = kind.least_tau, math.atanh(most_tau(kind.family))
         origin, bottom = (_FAR, -top) if limit == -1 else map(math.atanh, (limit, 0.95 * limit))
         ends = bottom, top
         return cls(tau_sign(kind.rotation), origin, *(math.sqrt(end - origin) for end in ends))

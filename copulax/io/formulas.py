@@ -14,9 +14,10 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.code import sanitize_variable_names
 
 from copulax.errors import InputError, suggest
+from copulax.io.spline_term import spline
 
 # Without `lag`, which would reach across subjects.
-_FUNCTIONS = (TRANSFORMS.keys() | {"abs"}) - {"np", "lag"}
+_FUNCTIONS = (TRANSFORMS.keys() | {"abs", "spline"}) - {"np", "lag"}
 _CONTRASTS = ("Diff", "Helmert", "Poly", "Sum", "Treatment")
 _SYNTAX = (
     *(ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple),
@@ -161,7 +162,7 @@ class Design:
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)
-                matrix = self.spec.get_model_matrix(data, context={})
+                matrix = self.spec.get_model_matrix(data, context={"spline": spline})
             finite = np.isfinite(np.asarray(matrix, np.float64))
         except (FormulaicError, DataMismatchWarning, TypeError, ValueError) as error:
             raise InputError(f"Cannot evaluate {self.spec.formula}: {error}") from None

@@ -15,6 +15,7 @@ from copulax.errors import InputError, suggest
 MAX_BYTES = 1 << 30
 _HEADER_ROWS = 100  # How far down the header may lie.
 _MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", ".", "?"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_table(
@@ -66,7 +67,9 @@ def _decode(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1)
+    # Bytes are valid UTF-8 only on purpose, however odd the text then looks.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise InputError(f"{path} is not a text file. Save it as CSV.")
     return str(decoded)

@@ -15,7 +15,7 @@ from copulax.margins.skewed import SkewedT
 from copulax.numerics import incomplete
 from copulax.numerics.elementary import log, log1p
 from copulax.numerics.roots import increasing_root
-from copulax.numerics.unit import Logit, Unit
+from copulax.numerics.unit import Logit, Tail, Unit
 
 Params = tuple[Array, ...]
 Start = tuple[Array | float, ...]
@@ -141,6 +141,43 @@ class Student(LocationScale):
         return median, jnp.average(jnp.abs(s - median) ** 0.25, weights=weights) ** 4, 5.0
 
 
+class SplitT(Family):
+    """Student's law about the mode `loc`, with its upper half `skew` times as wide."""
+
+    names, _halves = ("loc", "scale", "skew", "df"), laws.Student()
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.column_stack([super().bounds[:, :2], (0.01, 100), (0.5, 200)])
+
+    def _z(self, params: Params, s: Array) -> Array:
+        loc, scale, skew, _ = params
+        return (s - loc) / jnp.where(s < loc, scale, scale * skew)
+
+    def _log_share(self, lower: Array, skew: Array) -> Array:
+        """The log of twice a half's probability."""
+        return log(2 * jnp.where(lower, 1, skew) / (1 + skew))
+
+    def log_density(self, params: Params, s: Array) -> Array:
+        _, scale, skew, df = params
+        return self._halves.log_prob(self._z(params, s), df) - log(scale * (1 + skew) / 2)
+
+    def cdf(self, params: Params, s: Array) -> Unit:
+        half = self._halves.cdf(self._z(params, s), params[3])
+        return Tail(half.lower, half.log_distance + self._log_share(half.lower, params[2]))
+
+    def quantile(self, params: Params, u: Unit) -> Array:
+        loc, scale, skew, df = params
+        lower = u.logit < -log(skew)
+        log_tail = jnp.where(lower, u.log_p, u.log_q) - self._log_share(lower, skew)
+        z = self._halves.quantile(Tail(lower, log_tail), df)
+        return loc + jnp.where(lower, scale, scale * skew) * z
+
+    def start(self, s: Array, weights: Array) -> Start:
+        loc, scale, df = Student().start(s, weights)
+        return loc, scale, 1.0, df
+
+
 class Logistic(LocationScale):
     law, moments = laws.Logistic(), (0.0, math.pi / 3**0.5)
 
@@ -251,4 +288,4 @@ FAMILIES: dict[str, Family] = {
         *(Normal, Student, Logistic, Gumbel, SGT),
         *(LogNormal, LogLogistic, Weibull, Exponential, Gamma, Beta),
     )
-}
+} | {"split-t": SplitT()}

@@ -9,7 +9,7 @@ from jax import Array
 from copulax.numerics import student
 from copulax.numerics.elementary import arcsinh, log, log1p, sinh, softplus
 from copulax.numerics.normal import LOG_ROOT_TWO_PI
-from copulax.numerics.unit import Logit, LogProbability, Score, Unit
+from copulax.numerics.unit import Logit, LogProbability, Score, Tail, Unit
 
 # Predictions report a standard deviation, so the variance must exist.
 DF_BOUNDS = (2.1, 200.0)
@@ -47,9 +47,9 @@ class Student(ErrorLaw):
     has_df = True
 
     def log_prob(self, z: Array, df: Array) -> Array:
-        return -(df + 1) / 2 * log1p(z * z / df) - jnp.log(jnp.sqrt(df) * student.normaliser(df))
+        return student.log_height(df) - (df + 1) / 2 * log1p(z * z / df)
 
-    def cdf(self, z: Array, df: Array) -> Unit:
+    def cdf(self, z: Array, df: Array) -> Tail:
         return student.angle_cdf(arcsinh(z / jnp.sqrt(df)), df)
 
     def quantile(self, u: Unit, df: Array) -> Array:

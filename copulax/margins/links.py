@@ -7,6 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from copulax.numerics.elementary import softplus
+from copulax.numerics.special import log1mexp
+
 
 class Link(NamedTuple):
     """A link function.
@@ -21,12 +24,13 @@ class Link(NamedTuple):
     working: Callable[[Array], Array]
 
 
-def _working_log(y: Array) -> Array:
-    return jnp.log(jnp.maximum(y, 0.1 * jnp.nanmean(jnp.abs(y), axis=-1, keepdims=True)))
+def _positive(y: Array) -> Array:
+    return jnp.maximum(y, 0.1 * jnp.nanmean(jnp.abs(y), axis=-1, keepdims=True))
 
 
 LINKS = {
     "identity": Link(lambda predictor: predictor, lambda y: y),
-    "log": Link(jnp.exp, _working_log),
+    "log": Link(jnp.exp, lambda y: jnp.log(_positive(y))),
+    "softplus": Link(softplus, lambda y: _positive(y) + log1mexp(-_positive(y))),
     "logit": Link(jax.nn.sigmoid, lambda y: jax.scipy.special.logit(jnp.clip(y, 0.02, 0.98))),
 }

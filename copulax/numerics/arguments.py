@@ -1,6 +1,6 @@
 """Reading and showing the shapes and parameters that users give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,3 +51,11 @@ def shown(params: Sequence[Any]) -> str:
         return f"\n{table}" if "\n" in table else table
 
     return f"({', '.join(map(text, params))}{',' * (len(params) == 1)})"
+
+
+def members(keys: Iterable[Any]) -> dict[Any, list[int]]:
+    """For each distinct key, the places where it stands."""
+    found: dict[Any, list[int]] = {}
+    for place, key in enumerate(keys):
+        found.setdefault(key, []).append(place)
+    return found

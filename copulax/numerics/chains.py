@@ -3,9 +3,37 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import numpy as np
+from jax import Array
 
-from copulax.errors import require
+from copulax.errors import InputError, require
+
+MAX_VALUES = 50_000_000
+
+
+def check_run(size: int, draws: Any, chains: Any, warmup: Any) -> None:
+    """Refuse a run of this many unknowns that is too short or too long."""
+    whole = all(isinstance(count, int | np.integer) for count in (draws, chains, warmup))
+    if not (whole and chains >= 1 and warmup >= 1 and draws >= 10 * chains):
+        raise InputError(
+            "draws, chains and warmup must be positive whole numbers, with 10 draws a chain, "
+            f"but are {draws}, {chains} and {warmup}."
+        )
+    if (draws + chains * warmup) * size > MAX_VALUES:
+        raise InputError(f"Draws times unknowns may be {MAX_VALUES}. Ask for fewer draws.")
+
+
+def tail_levels(level: float) -> list[float]:
+    """The median's probability, and those of an equal-tailed interval's ends."""
+    if not 0 < level < 1:
+        raise InputError(f"level must lie in (0, 1), but is {level}.")
+    return [0.5, (1 - level) / 2, (1 + level) / 2]
+
+
+def generator(key: Array) -> np.random.Generator:
+    """Random numbers on the host, which need no compiling."""
+    return np.random.default_rng(np.asarray(jax.random.bits(key, (4,), np.uint32)))
 
 
 def split_rhat(draws: Any) -> np.ndarray:
@@ -26,6 +54,14 @@ def _unless_constant(statistic: Callable[..., Any], draws: Any, default: Any) ->
     draws = np.asarray(draws, np.float64)
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.where(np.ptp(draws, axis=(0, 1)) == 0, default, statistic(draws))
+
+
+def describe(chains: np.ndarray, level: float) -> dict[str, np.ndarray]:
+    """The columns of a summary table."""
+    draws = np.concatenate(chains)
+    ends = zip(("median", "lower", "upper"), np.quantile(draws, tail_levels(level), 0), strict=True)
+    moments = {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1)}
+    return moments | dict(ends) | {"r_hat": split_rhat(chains), "ess": effective_size(chains)}
 
 
 def to_arviz(

@@ -21,6 +21,15 @@ from copulax.numerics.special import box_cox_softplus, log1prel
 from copulax.numerics.unit import Tail
 
 _STIRLING_SERIES = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]
+_BERNOULLI_AT_HALF = [1, -1 / 12, 7 / 240, -31 / 1344, 127 / 3840, -2555 / 33792]
+# B₂ₖ₊₁(1/2 + h) / (2k (2k + 1) h), in powers of h².
+_MIDDLE_SERIES = [
+    [
+        math.comb(2 * k + 1, 2 * j + 1) * _BERNOULLI_AT_HALF[k - j] / (2 * k * (2 * k + 1))
+        for j in range(k + 1)
+    ]
+    for k in range(1, 6)
+]
 
 
 def _log_mills(log_ratio: Callable[[Array], Array], rate: Array) -> Array:
@@ -70,6 +79,22 @@ def _stirling_error(r: Array) -> Array:
     """What Stirling's formula for log Γ(1 / r) leaves out."""
     direct = gammaln(1 / r) + (1 / r - 0.5) * log(r) + 1 / r - math.log(2 * math.pi) / 2
     return jnp.where(r < 0.1, r * polynomial(_STIRLING_SERIES, r * r), direct)
+
+
+def log_gamma_slope(x: Array, a: Array | float) -> Array:
+    """(log Γ(x + a) - log Γ(x)) / a for |a| ≤ 1, which is ψ(x) at a = 0.
+
+    Nothing cancels, and it vectorises. Eight steps of the recurrence reach the asymptotic series
+    about the middle of x and x + a, whose coefficients are polynomials in a².
+    """
+    middle = x + 7.5 + a / 2
+    small = 1 / middle
+    product, excess = x * small, small
+    for k in range(1, 8):
+        product, excess = product * ((x + k) * small), (excess * (x + k + a) + product) * small
+    series = polynomial([0.0, *(polynomial(row, a * a / 4) for row in _MIDDLE_SERIES)], small**2)
+    ratio = excess / product
+    return log(middle) - series - ratio * log1prel(a * ratio)
 
 
 def log_gamma_excess(a: Array, r: Array) -> Array:

@@ -86,50 +86,100 @@ def maximise(
         max_steps: The most evaluations to make.
         rival: Give up once this log-likelihood is beyond several times the gain in prospect.
     """
-    optimiser = scoring(lower, upper)
+
+    def evaluate(params: Array) -> tuple[Array, Array, Array]:
+        return totals(*log_likelihood(params), weights, jnp.sum(lower < upper))
+
+    return climb(evaluate, start, lower, upper, weights.sum(), max_steps, rival)
+
+
+def totals(values: Array, scores: Array, weights: Array, size: Any) -> tuple[Array, Array, Array]:
+    """The rows' log-likelihood, its gradient, and its rough curvature in `size` free parameters."""
     # With few rows for each parameter the outer product is near singular; lean on its diagonal.
-    size, rows = jnp.sum(lower < upper), jnp.sum(weights > 0)
-    leaning = jnp.square(size / (size + rows)).astype(start.dtype)
+    leaning = jnp.square(size / (size + jnp.sum(weights > 0))).astype(scores.dtype)
+    weighted = scores * weights
+    outer = matmul(weighted, scores.T) * jnp.where(jnp.eye(len(scores), dtype=bool), 1, 1 - leaning)
+    return jnp.sum(values * weights), weighted.sum(axis=1), outer
 
-    def tolerance(state: Any) -> Array:
-        return 1e-10 + 2 * epsilon(start) * (jnp.abs(state.value) + weights.sum())
 
-    def searching(carry: tuple[Array, Any, Array]) -> Array:
-        _, state, count = carry
-        promising = ~(state.decrement * state.length <= tolerance(state)) & (state.length > 1e-12)
-        promising &= ~(_OPTIMISM * state.decrement * jnp.sqrt(state.length) - state.value < rival)
-        return (count == 0) | (promising & jnp.isfinite(state.value) & (count < max_steps))
+def climb(
+    evaluate: Callable[[Array], tuple[Array, Array, Array]],
+    start: Array,
+    lower: Array,
+    upper: Array,
+    rows: Array,
+    max_steps: int = 500,
+    rival: Array | float = -jnp.inf,
+    stepwise: bool = False,
+) -> Solution:
+    """`maximise` any sum over so many rows, given its value, gradient and rough curvature.
 
-    def step(carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
-        params, state, count = carry
-        values, scores = log_likelihood(params)
-        weighted = scores * weights
-        outer = matmul(weighted, scores.T)
-        updates, state = optimiser.update(
-            -weighted.sum(axis=1),
-            state,
-            params,
-            value=-jnp.sum(values * weights),
-            information=outer * jnp.where(jnp.eye(len(start), dtype=bool), 1, 1 - leaning),
-        )
-        moved: Any = optax.apply_updates(params, updates)
-        return snap(moved, jnp.maximum(jnp.abs(params), jnp.abs(moved))), state, count + 1
+    If `stepwise`, the host runs the loop. A compiled `evaluate` can then serve other ends too, and
+    the search itself compiles once for all functions of so many parameters.
+    """
+    limits = _Limits(lower, upper, rows, max_steps, rival)
 
-    def snap(params: Array, size: Array) -> Array:
-        """Put on a bound what lies beyond it, or short of it by rounding."""
-        slack = 8 * epsilon(start) * size
-        return jnp.where(
-            params < lower + slack, lower, jnp.where(params > upper - slack, upper, params)
-        )
+    def step(search: _Search) -> _Search:
+        return _advance(limits, search, *evaluate(search.params))
 
-    first = jnp.clip(start, lower, upper)
-    _, state, count = jax.lax.while_loop(
-        searching, step, (first, optimiser.init(first), jnp.array(0))
+    search = _begin(limits, start)
+    while stepwise and search.going:
+        search = step(search)
+    if not stepwise:
+        search = jax.lax.while_loop(lambda search: search.going, step, search)
+    return _finish(limits, search)
+
+
+class _Limits(NamedTuple):
+    lower: Array
+    upper: Array
+    rows: Array
+    max_steps: Any
+    rival: Any
+
+    def tolerance(self, state: Any) -> Array:
+        return 1e-10 + 2 * epsilon(state.params) * (jnp.abs(state.value) + self.rows)
+
+
+class _Search(NamedTuple):
+    params: Array
+    state: Any
+    count: Array
+    going: Array
+
+
+@jax.jit
+def _begin(limits: _Limits, start: Array) -> _Search:
+    first = jnp.clip(start, limits.lower, limits.upper)
+    return _Search(first, scoring(*limits[:2]).init(first), jnp.zeros((), int), jnp.array(True))
+
+
+@jax.jit
+def _advance(
+    limits: _Limits, search: _Search, value: Array, gradient: Array, information: Array
+) -> _Search:
+    (lower, upper), params, count = limits[:2], search.params, search.count + 1
+    state: Any
+    updates, state = scoring(lower, upper).update(
+        -gradient, search.state, params, value=-value, information=information
     )
+    moved: Any = optax.apply_updates(params, updates)
+    # Put on a bound what lies beyond it, or short of it by rounding.
+    slack = 8 * epsilon(params) * jnp.maximum(jnp.abs(params), jnp.abs(moved))
+    moved = jnp.where(moved < lower + slack, lower, jnp.where(moved > upper - slack, upper, moved))
+    going = ~(state.decrement * state.length <= limits.tolerance(state)) & (state.length > 1e-12)
+    going &= ~(_OPTIMISM * state.decrement * jnp.sqrt(state.length) - state.value < limits.rival)
+    going &= jnp.isfinite(state.value) & (count < limits.max_steps)
+    return _Search(moved, state, count, going)
+
+
+@jax.jit
+def _finish(limits: _Limits, search: _Search) -> Solution:
+    _, state, count, _ = search
     # Rounding can stop the search early; 1e-4 in log-likelihood is 1/70 of a standard error.
-    settled = state.decrement <= 1e-4 + 100 * tolerance(state)
+    settled = state.decrement <= 1e-4 + 100 * limits.tolerance(state)
     status = jnp.select(
-        [~jnp.isfinite(state.value), settled, count >= max_steps],
+        [~jnp.isfinite(state.value), settled, count >= limits.max_steps],
         [Status.NOT_FINITE.value, Status.CONVERGED.value, Status.OUT_OF_STEPS.value],
         Status.STALLED.value,
     )

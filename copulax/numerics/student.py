@@ -20,6 +20,7 @@ from numpy.polynomial import chebyshev
 
 from copulax.numerics.derivatives import elementwise, slope
 from copulax.numerics.elementary import expm1, log, log1p, polynomial
+from copulax.numerics.incomplete import log_gamma_slope
 from copulax.numerics.precision import matmul, tiny
 from copulax.numerics.unit import Tail, Unit
 
@@ -49,6 +50,12 @@ def _table() -> np.ndarray:
 
 def _coefficients(df: Array) -> Array:
     """The polynomial in the angle variable for these degrees of freedom."""
+    if df.size > _DF_TERMS:  # By row, the recurrence is many times cheaper than the cosines.
+        y = (1 - jnp.sqrt(df)) / (1 + jnp.sqrt(df))
+        step = lambda last, _: ((last[1], 2 * y * last[1] - last[0]), last[0])  # noqa: E731
+        basis = jax.lax.scan(step, (jnp.ones_like(y), y), length=_DF_TERMS)[1]
+        table = jnp.asarray(_table(), df.dtype)
+        return jnp.moveaxis(jnp.tensordot(table, basis, (0, 0), precision="highest"), 0, -1)
     # cos(k arccos(y)) at y = (1 - √ν) / (1 + √ν).
     basis = jnp.cos(2 * jnp.arctan(df**0.25)[..., None] * jnp.arange(_DF_TERMS, dtype=df.dtype))
     return matmul(basis, jnp.asarray(_table(), df.dtype))
@@ -65,6 +72,12 @@ def _mills(tanh: Array, df: Array, coefficients: Array) -> Array:
 def normaliser(df: Array) -> Array:
     """B(ν/2, 1/2)."""
     return 2 * _mills(jnp.zeros_like(df), df, _coefficients(df))
+
+
+@elementwise
+def log_height(df: Array) -> Array:
+    """The log density of x at 0."""
+    return (log_gamma_slope(df / 2, 0.5) - log(math.pi * df)) / 2
 
 
 def _tail_terms(angle: Array, df: Array, coefficients: Array) -> tuple[Array, ...]:
@@ -104,7 +117,7 @@ def _(args: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, 
     return angle, mills * (slope(_log_tail, 1)(angle, df) * tangents[1] - tangents[0])
 
 
-def angle_cdf(angle: Array, df: Array) -> Unit:
+def angle_cdf(angle: Array, df: Array) -> Tail:
     """P(S ≤ angle)."""
     lower = angle < 0
     return Tail(lower, _log_tail(jnp.where(lower, -angle, angle), df))

@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import numpy as np
+
+from copulax.numerics.precision import is_traced
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
@@ -37,3 +40,27 @@ def threaded_map() -> Iterator[Mapper]:
 
     with ThreadPoolExecutor(cores) as pool:
         yield mapper
+
+
+def each(function: Callable[[Any], Any], stacked: Any) -> Any:
+    """Map over a leading axis: compiled if traced, and else on host threads.
+
+    So an eager call compiles `function` once, for any length of that axis.
+    """
+    if is_traced(stacked):
+        return jax.lax.map(function, stacked)
+
+    def call(place: int) -> Any:
+        with jax.core.eval_context():  # pyright: ignore[reportAttributeAccessIssue]
+            return jax.device_get(function(jax.tree.map(lambda leaf: leaf[place], stacked)))
+
+    with threaded_map() as mapper:
+        results = mapper(call, range(len(jax.tree.leaves(stacked)[0])))
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *results)
+
+
+def side_by_side(function: Callable[[Any], Any], stacked: Any) -> Any:
+    """`each` on a CPU, and one batch under `vmap` on an accelerator."""
+    if jax.default_backend() == "cpu":
+        return each(function, stacked)
+    return jax.vmap(function)(stacked)

@@ -22,8 +22,9 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Design:
     working directory if an override does.
     """
     values = _read(path)
-    if isinstance(values.get("data"), str):
-        values["data"] = str(path.parent / Path(values["data"]).expanduser())
+    for key in ("data", "other"):
+        if isinstance(values.get(key), str):
+            values[key] = str(path.parent / Path(values[key]).expanduser())
     for override in overrides:
         _override(values, override)
     if "kind" not in values:

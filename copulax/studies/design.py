@@ -4,9 +4,9 @@ import abc
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from copulax.errors import check_choice
 from copulax.studies.folder import RunFolder
@@ -47,22 +47,28 @@ class Design(Section, abc.ABC):
         return {}
 
 
+def _existing(path: Path) -> Path:
+    if not path.expanduser().is_file():
+        raise ValueError(f"there is no file {path}.")
+    return path.expanduser().resolve()
+
+
+DataFile = Annotated[Path, AfterValidator(_existing)]
+
+
 class DataDesign(Design):
     """A config that analyses a user's table."""
 
-    data: Path
+    data: DataFile
     decimal: Literal[".", ","] | None = None
 
-    @field_validator("data")
-    @classmethod
-    def _existing(cls, path: Path) -> Path:
-        if not path.expanduser().is_file():
-            raise ValueError(f"there is no file {path}.")
-        return path.expanduser().resolve()
-
     def inputs(self) -> dict[str, str]:
-        with self.data.open("rb") as file:
-            return {"data": hashlib.file_digest(file, "sha256").hexdigest()}
+        return {key: _checksum(path) for key, path in self if isinstance(path, Path)}
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def explain(error: ValidationError) -> str:

@@ -13,11 +13,12 @@ from jax import Array
 from copulax.bayes.hierarchical import layered
 from copulax.bayes.hierarchical.engines import MAX_DIVERGENT, MIN_POINT_SHARE
 from copulax.bayes.hierarchical.quadrature import quadrature
-from copulax.bayes.kinds import Kind, members
+from copulax.bayes.kinds import Kind
 from copulax.bayes.likelihood import Estimate, estimate
 from copulax.bayes.tables import Tables, params_at
 from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
+from copulax.numerics.arguments import members
 
 
 @dataclasses.dataclass(frozen=True)

@@ -81,3 +81,9 @@ def test_an_ambiguous_comma_needs_a_choice(read):
 def test_mistakes_are_named(read, content, message):
     with pytest.raises(cx.InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("rows", [3, 200])
+def test_utf_8_is_never_read_as_another_encoding(tmp_path, rows):
+    (tmp_path / "t.csv").write_text("x,y,site\n" + "1,−2.5,a\n" * rows, "utf-8")
+    assert set(cx.read_table(tmp_path / "t.csv", ["y"], text=["y"]).y) == {"−2.5"}

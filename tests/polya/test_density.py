@@ -42,12 +42,12 @@ def test_rounded_values_and_their_counts_make_no_spikes():
 
 def test_the_band_covers_the_truth():
     x, covered = stats.gamma.ppf(LEVELS[100::200], 3), []
-    for seed in range(5):
+    for seed in range(10):
         density = polya.fit_density(KEY, stats.gamma.rvs(3, size=1000, random_state=seed), 0)
         low, high = density.band(KEY, x, draws=100)
         covered.append((low < stats.gamma.pdf(x, 3)) & (stats.gamma.pdf(x, 3) < high))
         assert np.median(high / low) < 2
-    assert np.mean(covered) > 0.85
+    assert np.mean(covered) > 0.9
 
 
 def test_a_float32_frame_with_two_correlated_columns():

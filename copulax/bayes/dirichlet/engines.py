@@ -11,7 +11,7 @@ from copulax.bayes.dirichlet import exact, partitions
 from copulax.bayes.dirichlet.prior import GroupingPrior
 from copulax.bayes.dirichlet.samplers import Chain, collapsed_chain, neal8_chain
 from copulax.bayes.dirichlet.tables import GroupingTables
-from copulax.bayes.sums import each
+from copulax.numerics.threads import each
 
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, 401)[1:-1])) / 2  # Denser in the tails.
 _MAX_DISAGREEMENT = 0.05

@@ -12,8 +12,9 @@ from copulax.bayes.dirichlet.engines import LEVELS, Engine
 from copulax.bayes.dirichlet.prior import BASES, THESIS_PRIOR, GroupingPrior
 from copulax.bayes.dirichlet.result import GroupingPosterior
 from copulax.bayes.dirichlet.tables import GroupingTables
-from copulax.bayes.posterior import check_run, warn_at_edge
+from copulax.bayes.posterior import warn_at_edge
 from copulax.errors import ConvergenceError, InputError, check_choice
+from copulax.numerics.chains import check_run
 
 METHODS = ("exact", "collapsed", "neal8")
 EXACT_BY_DEFAULT = 16

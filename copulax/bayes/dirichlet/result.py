@@ -16,7 +16,12 @@ from copulax.bayes.dirichlet.engines import LEVELS, Engine, Marginals
 from copulax.bayes.dirichlet.partitions import in_order
 from copulax.bayes.dirichlet.tables import GroupingTables
 from copulax.errors import InputError
-from copulax.numerics.chains import effective_size, split_rhat, to_arviz
+from copulax.numerics.chains import (
+    effective_size,
+    split_rhat,
+    tail_levels,
+    to_arviz,
+)
 
 
 class GroupingBootstrap(NamedTuple):
@@ -94,7 +99,7 @@ class GroupingPosterior:
 
         The figures for tau average over partitions and families.
         """
-        levels, shares = posterior.tail_levels(level), self.family_probabilities
+        levels, shares = tail_levels(level), self.family_probabilities
         ends = np.array([np.interp(levels, LEVELS, own) for own in self.found.tau_quantiles]).T
         columns = {
             "group": self.partition,

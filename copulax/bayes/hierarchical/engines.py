@@ -14,10 +14,10 @@ from copulax.bayes.hierarchical import layered
 from copulax.bayes.hierarchical.quadrature import quadrature
 from copulax.bayes.kinds import Kind
 from copulax.bayes.likelihood import pointwise
-from copulax.bayes.sums import each
 from copulax.bayes.tables import Tables, params_at
 from copulax.errors import InputError
 from copulax.numerics.chains import split_rhat
+from copulax.numerics.threads import each
 
 MAX_DIVERGENT, MIN_POINT_SHARE = 0.02, 0.02
 _MAX_RHAT, _MAX_TABLE_ERROR = 1.05, 0.1

@@ -12,9 +12,10 @@ from copulax.bayes.hierarchical.families import cluster_kinds
 from copulax.bayes.hierarchical.layered import LayeredPrior
 from copulax.bayes.hierarchical.prior import HierarchicalPrior
 from copulax.bayes.hierarchical.result import HierarchicalPosterior
-from copulax.bayes.posterior import check_run, warn_at_edge
+from copulax.bayes.posterior import warn_at_edge
 from copulax.bayes.tables import Axis, Tables
 from copulax.errors import ConvergenceError, InputError, check_choice
+from copulax.numerics.chains import check_run
 
 METHODS = ("quadrature", "nuts", "layered")
 

@@ -11,8 +11,9 @@ import numpyro.distributions as dist
 from jax import Array
 
 from copulax.bayes.hierarchical.prior import SHAPE_LIMIT, HierarchicalPrior, TruncatedStudent
-from copulax.bayes.kinds import Kind, members
+from copulax.bayes.kinds import Kind
 from copulax.bayes.tables import Axis, Tables
+from copulax.numerics.arguments import members
 
 _DEFAULT = HierarchicalPrior()
 

@@ -18,7 +18,12 @@ from copulax.bayes.kinds import Kind
 from copulax.bayes.likelihood import pointwise
 from copulax.bayes.tables import Axis, params_at
 from copulax.errors import InputError, check_choice
-from copulax.numerics.chains import effective_size, split_rhat, to_arviz
+from copulax.numerics.chains import (
+    describe,
+    generator,
+    tail_levels,
+    to_arviz,
+)
 
 _CRITERION_DRAWS, _CRITERION_ROWS = 1000, 8192
 
@@ -80,7 +85,7 @@ class HierarchicalPosterior:
         if family is None and len(set(kinds)) > 1:
             raise InputError("The clusters differ in family, so name the new cluster's.")
         kind = Kind.of(family, kinds[0].dimension, kinds[0].structure) if family else kinds[0]
-        generator, centre = posterior.generator(key), hyper["phi"]
+        chance, centre = generator(key), hyper["phi"]
         for name in levels:
             check_choice("level", name, self.clusters.nesting)
         for name, labels in self._level_labels.items():
@@ -88,16 +93,14 @@ class HierarchicalPosterior:
                 check_choice(name, levels[name], labels)
                 centre = centre + hyper[f"{name}_effect"][:, labels.index(levels[name])]
             else:
-                centre = centre + generator.normal(0, hyper[f"{name}_scale"])
+                centre = centre + chance.normal(0, hyper[f"{name}_scale"])
         laws = [TruncatedStudent(centre, hyper["delta"], *np.sort(Axis.of(kind).z(np.arange(2))))]
         for name in kind.shape_names:
             # A family that no cluster has leaves its pool at the prior.
-            fresh = generator.normal(0, (prior.shape_phi, prior.shape_delta), (len(centre), 2)).T
+            fresh = chance.normal(0, (prior.shape_phi, prior.shape_delta), (len(centre), 2)).T
             pool = hyper.get(f"{name}_phi", fresh[0]), hyper.get(f"{name}_delta", np.abs(fresh[1]))
             laws.append(TruncatedStudent(*pool, -SHAPE_LIMIT, SHAPE_LIMIT))
-        z, *shapes = (
-            law.icdf(generator.random(len(centre))).astype(self.tau.dtype) for law in laws
-        )
+        z, *shapes = (law.icdf(chance.random(len(centre))).astype(self.tau.dtype) for law in laws)
         return kind.copula(params_at(kind, z, tuple(shapes)))
 
     def traces(self) -> dict[str, np.ndarray]:
@@ -107,16 +110,13 @@ class HierarchicalPosterior:
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each tau, each family parameter and each hyperparameter."""
-        levels, rows = posterior.tail_levels(level), {}
-        for name, chains in (self._cluster_chains(native=True) | self._hyper_chains).items():
-            spread = [chains.mean(), chains.std(ddof=1), *np.quantile(chains, levels)]
-            rows[name] = [*spread, float(split_rhat(chains)), float(effective_size(chains))]
-        columns = ["mean", "sd", "median", "lower", "upper", "r_hat", "ess"]
-        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("parameter")
+        chains = self._cluster_chains(native=True) | self._hyper_chains
+        rows = [describe(each, level) for each in chains.values()]
+        return pd.DataFrame(rows, pd.Index(chains, name="parameter")).astype(float)
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each cluster: its family, its size and its tau."""
-        median, lower, upper = np.quantile(self.tau, posterior.tail_levels(level), axis=0)
+        median, lower, upper = np.quantile(self.tau, tail_levels(level), axis=0)
         own = {"family": self.families, "n": self.clusters.sizes}
         moments = {"mean": self.tau.mean(axis=0), "sd": self.tau.std(axis=0, ddof=1)}
         ends = {"median": median, "lower": lower, "upper": upper}

@@ -13,6 +13,9 @@ from copulax.studies.designs.longitudinal_selection import LongitudinalSelection
 from copulax.studies.designs.longitudinal_study import LongitudinalStudy
 from copulax.studies.designs.margin_analysis import MarginAnalysis
 from copulax.studies.designs.mixture_posterior import MixturePosterior
+from copulax.studies.designs.regression_analysis import RegressionAnalysis
+from copulax.studies.designs.regression_study import RegressionStudy, SplineStudy
+from copulax.studies.designs.returns_analysis import ReturnsAnalysis
 from copulax.studies.designs.sampler_comparison import SamplerComparison
 from copulax.studies.designs.sampler_inference import SamplerInference
 
@@ -26,6 +29,10 @@ DESIGNS: dict[str, type[Design]] = {
     "margin-analysis": MarginAnalysis,
     "hierarchical-analysis": HierarchicalAnalysis,
     "grouping-analysis": GroupingAnalysis,
+    "regression-study": RegressionStudy,
+    "spline-study": SplineStudy,
+    "regression-analysis": RegressionAnalysis,
+    "returns-analysis": ReturnsAnalysis,
     "density-study": DensityStudy,
     "density-analysis": DensityAnalysis,
     "sampler-comparison": SamplerComparison,

@@ -1,6 +1,6 @@
 """Each family's parameters in terms of Kendall's tau, and of shapes that leave tau alone.
 
-A shape is a share in (0, 1). Its logit is what clusters of one family pool.
+A shape is a share in (0, 1). Models pool its logit, or give that a linear predictor.
 """
 
 from collections.abc import Callable
@@ -80,6 +80,11 @@ _CHARTS: dict[str, Callable[..., Params]] = {
     "tawn1": _tawn_type,
     "tawn2": _tawn_type,
 }
+
+
+def most_tau(family: str) -> float:
+    """The strongest tau that is modelled. Beyond 0.95, BB7's δ can pass a billion."""
+    return 0.95 if family == "bb7" else 0.99
 
 
 def native(family: str, tau: Array, *shares: Array) -> Params:

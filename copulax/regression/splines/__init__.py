@@ -1,0 +1,1 @@
+"""Regression splines with free knots."""

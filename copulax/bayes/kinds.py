@@ -90,7 +90,7 @@ class Kind:
             return 2 / math.pi * math.asin(self.parameters[0].ends[0])
         return -1.0 if self.dimension == 2 and len(FAMILIES[self.family].rotations) == 1 else 0.0
 
-    def params(self, z: Array, shapes: Iterable[Array] = ()) -> Params:
+    def params(self, z: Array, shapes: Iterable[Any] = ()) -> Params:
         """The parameters at z = atanh(tau), and at the logits of any shapes."""
         return _params(self.family, tau_sign(self.rotation) * z, tuple(shapes)[: self.shapes])
 

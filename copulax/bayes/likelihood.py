@@ -81,11 +81,12 @@ def _estimate(width: int, kind: Kind, logits: Array, _: Any) -> Estimate:
     covariance = jnp.where(inside, jnp.linalg.inv(-(hessian + hessian.T) / 2), jnp.nan)
     tau, slopes = value_and_slopes(lambda *at: kind.tau(at), tuple(best.params))
     tau_se = jnp.sum(covariance * jnp.outer(jnp.stack(slopes), jnp.stack(slopes))) ** 0.5
-    padded = (
+    params, covariance = (
         jnp.pad(values, (0, width - len(values)), constant_values=jnp.nan)
         for values in (best.params, covariance)
     )
-    return Estimate(*padded, tau, tau_se, best.log_likelihood, best.status == Status.CONVERGED)
+    converged = best.status == Status.CONVERGED
+    return Estimate(params, covariance, tau, tau_se, best.log_likelihood, converged)
 
 
 def pointwise(kind: Kind, params: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -77,7 +77,9 @@ class Tables(Model):
         """From each cluster's logits (n, d), unchecked, with `fineness` times the usual nodes."""
         kinds = tuple(Kind.of(family, logits[0].shape[1]) for family in families)
         counts = tuple(fineness * count for count in NODES[max(kind.shapes for kind in kinds)])
-        xp, dtype = jnp if is_traced(logits) else np, np.dtype(logits[0].dtype)
+        # The range of tau follows JAX's precision, so the tables must too.
+        xp, dtype = jnp if is_traced(logits) else np, jnp.result_type(float)
+        logits = [x.astype(dtype) for x in logits]
         groups, parts = members(kinds), []
         for kind, places in groups.items():
             own, part = counts[: 1 + kind.shapes], xp.zeros(len(places), dtype)
@@ -115,7 +117,7 @@ def shape_nodes(count: int) -> np.ndarray:
 
 
 @functools.cache
-def node_params(kind: Kind, axis: Axis, counts: tuple[int, ...], dtype: Any) -> Params:
+def node_params(kind: Kind, axis: Axis, counts: tuple[int, ...], dtype: Any) -> tuple[Any, ...]:
     """The parameters at a table's nodes, laid out for `log_likelihoods`."""
     z = axis.z(chebyshev.nodes(counts[0]))[None].astype(dtype)
     grids = np.meshgrid(*map(shape_nodes, counts[1:]), indexing="ij")

@@ -83,8 +83,11 @@ _CHARTS: dict[str, Callable[..., Params]] = {
 
 
 def most_tau(family: str) -> float:
-    """The strongest tau that is modelled. Beyond 0.95, BB7's δ can pass a billion."""
-    return 0.95 if family == "bb7" else 0.99
+    """The strongest tau that is modelled.
+
+    Beyond 0.95, BB7's δ can pass a billion, and single precision loses the digits of 1 - ρ.
+    """
+    return 0.95 if family == "bb7" or jnp.result_type(float) == jnp.float32 else 0.99
 
 
 def native(family: str, tau: Array, *shares: Array) -> Params:

@@ -30,7 +30,7 @@ class Support(NamedTuple):
     from_line: Callable[[Array], Array]
     log_slope: Callable[[Array], Array]
 
-    def holds(self, x: Array | np.ndarray) -> Array | np.ndarray:
+    def holds(self, x: Any) -> Any:
         return (x > self.low) & (x < self.high)
 
     def __str__(self) -> str:
@@ -288,4 +288,5 @@ FAMILIES: dict[str, Family] = {
         *(Normal, Student, Logistic, Gumbel, SGT),
         *(LogNormal, LogLogistic, Weibull, Exponential, Gamma, Beta),
     )
-} | {"split-t": SplitT()}
+}
+FAMILIES["split-t"] = SplitT()

@@ -7,6 +7,7 @@ underflow.
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -81,7 +82,7 @@ def _stirling_error(r: Array) -> Array:
     return jnp.where(r < 0.1, r * polynomial(_STIRLING_SERIES, r * r), direct)
 
 
-def log_gamma_slope(x: Array, a: Array | float) -> Array:
+def log_gamma_slope(x: Array, a: Any) -> Array:
     """(log Γ(x + a) - log Γ(x)) / a for |a| ≤ 1, which is ψ(x) at a = 0.
 
     Nothing cancels, and it vectorises. Eight steps of the recurrence reach the asymptotic series

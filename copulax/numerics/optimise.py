@@ -144,7 +144,7 @@ class _Limits(NamedTuple):
 class _Search(NamedTuple):
     params: Array
     state: Any
-    count: Array
+    steps: Array
     going: Array
 
 
@@ -158,7 +158,7 @@ def _begin(limits: _Limits, start: Array) -> _Search:
 def _advance(
     limits: _Limits, search: _Search, value: Array, gradient: Array, information: Array
 ) -> _Search:
-    (lower, upper), params, count = limits[:2], search.params, search.count + 1
+    (lower, upper), params, count = limits[:2], search.params, search.steps + 1
     state: Any
     updates, state = scoring(lower, upper).update(
         -gradient, search.state, params, value=-value, information=information

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from copulax.numerics.elementary import log
-from copulax.numerics.precision import is_traced
 
 BASES = ("thin-plate", "linear")
 
@@ -21,7 +20,7 @@ def spline_basis(x: Any, surface: Any, additive: Any, basis: str = "thin-plate")
         additive: Knots (q, a) in each alone.
         basis: For the additive knots, "thin-plate" or the truncated "linear".
     """
-    xp, logarithm = (jnp, log) if is_traced(x, surface, additive) else (np, np.log)
+    xp, logarithm = (np, np.log) if isinstance(x, np.ndarray) else (jnp, log)
 
     def thin_plate(square: Any) -> Any:
         square = xp.where(square > 0, square, 1)  # At a knot, the value and the gradient are 0.

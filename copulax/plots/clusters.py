@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from copulax.bayes.posterior import text
 from copulax.plots import style
@@ -66,7 +67,7 @@ def plot_co_clustering(posterior: Any) -> Figure:
     figure.colorbar(image, label="probability of sharing a copula", shrink=0.7)
     _, starts, sizes = np.unique(partition[order], return_index=True, return_counts=True)
     for start, size in zip(starts - 0.5, sizes, strict=True):
-        axes.add_patch(plt.Rectangle((start, start), size, size, fill=False, color=style.INK))
+        axes.add_patch(Rectangle((start, start), size, size, fill=False, color=style.INK))
     ticks, shown = (range(len(names)), names[order]) if named else ([], [])
     axes.set_xticks(ticks, shown, size=8, rotation=90 * (labelling > 0.2), **style.PLAIN)
     axes.set_yticks(ticks, shown, size=8, **style.PLAIN)

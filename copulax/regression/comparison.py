@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,9 +27,10 @@ class Comparison:
 
     Attributes:
         table: A row for each model. `pointwise` sums the held-out rows' log predictive densities,
-            and `difference` is that less the best model's; each has a standard error. `lpds` is the
+            and `difference` is that less the highest; each has a standard error. `lpds` is the
             joint log density of a fold, averaged over folds, which rests on as few as
             `effective_draws`. `margins` is a copula regression's score without its copula.
+            `failed_folds` counts the fits that did not converge, whose scores are in doubt.
         rows: Each held-out row's log predictive density, by model.
         recipes: By name, each model's settings.
     """
@@ -39,8 +41,10 @@ class Comparison:
 
     @property
     def best(self) -> Any:
-        """The name of the model with the highest pointwise score."""
-        return self.table["pointwise"].idxmax()
+        """The name of the model with the highest pointwise score, of those that failed least."""
+        return self.table.sort_values(["failed_folds", "pointwise"], ascending=[True, False]).index[
+            0
+        ]
 
     def __repr__(self) -> str:
         return self.table.to_string(float_format="{:.2f}".format)
@@ -90,7 +94,7 @@ def lpds(
     held, columns, figures = np.concatenate([test for _, test in splits]), {}, {}
     for name, recipe in recipes.items():
         try:
-            scores, figures[name] = _score(fit_key, recipe, frame, splits)
+            scores, figures[name] = _score(fit_key, name, recipe, frame, splits)
         except CopulaxError as error:
             raise type(error)(f"Model {name!r}, with some rows held out: {error}") from None
         columns[name] = scores[held.argsort()]
@@ -164,7 +168,7 @@ def _in_time(count: int, holdout: Any, refits: int) -> list[Split]:
 
 
 def _score(
-    key: Array, recipe: Any, frame: pd.DataFrame, splits: list[Split]
+    key: Array, name: Any, recipe: Any, frame: pd.DataFrame, splits: list[Split]
 ) -> tuple[np.ndarray, dict[str, float]]:
     """The held-out rows' log densities, fold after fold, and the model's other figures."""
     trainings, tests = ([frame.iloc[rows] for rows in side] for side in zip(*splits, strict=True))
@@ -177,7 +181,7 @@ def _score(
             np.hstack(scores)
         ).any():
             raise InputError("The function must return a log density for each held-out row.")
-        return np.concatenate(scores), {"lpds": np.nan}
+        return np.concatenate(scores), {"failed_folds": 0}
     pairs = list(zip(recipe.fit_each(key, trainings), tests, strict=True))
     joints = [fit.joint_log_densities(test) for fit, test in pairs]
     figures = {
@@ -189,8 +193,12 @@ def _score(
     if isinstance(pairs[0][0], CopulaRegressionFit):
         own = (log_mean(fit.log_densities(test, k)).sum() for fit, test in pairs for k in range(2))
         figures["margins"] = sum(own)
-    if not recipe.strict:
-        figures["failed_folds"] = sum(not fit.converged for fit, _ in pairs)
+    failures = [fit.failure for fit, _ in pairs if not fit.converged]
+    figures["failed_folds"] = len(failures)
+    if failures:
+        warnings.warn(
+            f"Model {name!r} failed in {len(failures)} fold(s). {failures[0]}", stacklevel=3
+        )
     return np.concatenate([fit.log_prob(test) for fit, test in pairs]), figures
 
 

@@ -39,6 +39,7 @@ class CopulaRegression(FeatureRecipe):
     margins: Any = "student"
 
     methods = ("ml", "two-stage", "map", "nuts", "gibbs")
+    result = CopulaRegressionFit
 
     @property
     def columns(self) -> list[str]:
@@ -87,14 +88,8 @@ class CopulaRegression(FeatureRecipe):
             sides = [formulas.parse(formula)[1] for formula in self.formulas]
             union = type(sides[0])(dict.fromkeys([*sides[0], *sides[1]]))
             common = union if given is None else parse_terms(given)
-            terms = dict.fromkeys(("lower", "upper", "tau"), common)
+            terms = {name: common for name in features if not name.startswith("shape")}
         return PartLayout(law, None, features, learn_terms(features, terms, frame, self.prior))
-
-    def _result(self, *fields: Any) -> CopulaRegressionFit:  # pyright: ignore[reportIncompatibleMethodOverride]
-        fit = CopulaRegressionFit(self, *fields)
-        fit.warn_of_empty_components()
-        fit.warn_of_range()
-        return fit
 
 
 def fit_copula_regression(

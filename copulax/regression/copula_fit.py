@@ -23,6 +23,7 @@ from copulax.regression.responses import CERTAIN
 from copulax.regression.result import MAX_PREDICTED, PREDICTION_DRAWS, chunks, spaced
 
 _BAND_DRAWS = 400
+_NEGATIVE = 3.1  # Standard errors below 0, which chance gives once in a thousand.
 
 
 class CopulaRegressionFit(FeatureFit):
@@ -79,25 +80,23 @@ class CopulaRegressionFit(FeatureFit):
         index = pd.MultiIndex.from_product([range(draws), frame.index.to_flat_index()])
         return pd.DataFrame(columns, index.set_names(["draw", frame.index.name]))
 
-    def warn_of_range(self) -> None:
-        """Warn where a Joe-Clayton copula cannot reach what the data show."""
+    def check(self) -> None:
+        super().check()
         law, problem = self.layout.parts[2].law, self.layout.problem(self.frame)
-        if not (law.by_tails and self.converged):
+        if not law.by_tails:
             return
-        found = jax.device_get(_measures(problem, self.found.mode[None]))
-        share = np.mean(found["lower_tail"][0, : len(self.frame)] > DIP)
+        ranks, lower = jax.device_get(_symptoms(problem, self.found.mode))
+        if ranks.sum() < -_NEGATIVE * np.linalg.norm(ranks):
+            raise InputError(
+                "Given their covariates the responses are negatively dependent, which the "
+                "Joe-Clayton copula cannot be. Choose a pair family, such as 'gaussian' or 'bb7'."
+            )
+        share = np.mean(lower[: len(self.frame)] > DIP)
         if "tau" in law.features and share > 0.05:
             warnings.warn(
                 f"The lower tail dependence is above {DIP:.2f} in {share:.0%} of the rows. There "
                 'the link of tau excludes weak upper tails; copula="joe-clayton-tails" does not.',
-                stacklevel=5,
-            )
-        first, second = np.asarray(_centred_ranks(problem, self.found.mode))
-        evidence = np.sum(first * second) / np.sqrt(np.sum((first * second) ** 2) + 1e-30)
-        if evidence < -3.1:
-            raise InputError(
-                "Given their covariates the responses are negatively dependent, which the "
-                "Joe-Clayton copula cannot be. Choose a pair family, such as 'gaussian' or 'bb7'."
+                stacklevel=4,
             )
 
     def _banded(self, frame: Any, level: float, function: Any, y: Any = None) -> pd.DataFrame:
@@ -107,7 +106,7 @@ class CopulaRegressionFit(FeatureFit):
             problem, columns = self.layout.problem(rows, responses=False), {}
             if y is not None:
                 own = padded(y[rows.index], len(problem.weights), self.layout.dtype)
-                problem = problem.with_responses(own)  # pyright: ignore[reportArgumentType]
+                problem = problem.with_responses(own)
             for name, values in jax.device_get(function(problem, thetas)).items():
                 plugged, drawn = values[0, : len(rows)], values[1:, : len(rows)]
                 lower, upper = np.quantile(drawn, ends, axis=0)
@@ -115,7 +114,7 @@ class CopulaRegressionFit(FeatureFit):
                 columns |= {f"{name}_lower": lower, f"{name}_upper": upper}
             parts.append(pd.DataFrame(columns))
         table = pd.concat(parts).set_axis(frame.index)
-        return table[sorted(table, key=lambda name: not name.startswith("tau"))]
+        return table.reindex(columns=sorted(table, key=lambda name: not name.startswith("tau")))
 
 
 @jax.jit
@@ -152,12 +151,14 @@ def _simulate(key: Array, problem: Problem, thetas: Array) -> Array:
 
 
 @jax.jit
-def _centred_ranks(problem: Problem, theta: Array) -> Array:
-    """P(Y < y) - P(Y > y) for each response, which has mean 0 under its margin."""
+def _symptoms(problem: Problem, theta: Array) -> tuple[Array, Array]:
+    """Each row's product of the responses' centred ranks, and its lower tail dependence."""
 
     def centred(part: Any, eta: dict[str, Array]) -> Array:
         law = part.law
         ends = law.ends(eta, part.y) if law.discrete else [law.cdf(eta, part.y).logit] * 2
-        return (jax.nn.sigmoid(ends[0]) - jax.nn.sigmoid(-ends[1])) * problem.weights
+        return jax.nn.sigmoid(ends[0]) - jax.nn.sigmoid(-ends[1])
 
-    return jnp.stack(list(map(centred, problem.parts[:2], problem.predictors(theta))))
+    etas = problem.predictors(theta)
+    first, second = map(centred, problem.parts[:2], etas)
+    return first * second * problem.weights, jax.nn.sigmoid(etas[2]["lower"][0])

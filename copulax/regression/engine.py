@@ -1,6 +1,5 @@
 """A whole fit of one problem, as a pure function."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +10,7 @@ from copulax.numerics.precision import matmul
 from copulax.numerics.threads import side_by_side
 from copulax.regression import labels, modes
 from copulax.regression.gibbs import gibbs_chain
-from copulax.regression.nuts import nuts_chain
+from copulax.regression.nuts import Chain, nuts_chain, widened
 from copulax.regression.problem import Problem, pointwise
 
 SAMPLERS = ("nuts", "gibbs")
@@ -39,6 +38,7 @@ class Posterior(NamedTuple):
         root: R, where R Rᵀ is that normal law's covariance.
         diverging: A sampler's share of divergent transitions at each draw.
         watched: What the draws predict at a few rows, to judge convergence whatever the labels.
+        unsorted: A sampler's draws before their components were relabelled.
     """
 
     mode: Array
@@ -47,6 +47,7 @@ class Posterior(NamedTuple):
     root: Any = None
     diverging: Any = None
     watched: Any = None
+    unsorted: Any = None
 
 
 def estimate(
@@ -58,34 +59,32 @@ def estimate(
 ) -> Posterior:
     """Fit a problem. It works under `jit` and `vmap`.
 
-    A sampler that failed may be run again, thinned, with a metric from its `earlier` draws.
+    A sampler that failed may go on, thinned, with each chain's metric from its `earlier` draws.
     """
-    problem, (mode_key, *keys) = jax.device_put(problem), jax.random.split(key, 1 + run.chains)
+    problem, (mode_key, chain_key) = jax.device_put(problem), jax.random.split(key)
     if earlier is None:
         found = modes.find_mode(mode_key, problem, run.starts, run.method != "two-stage")
-        earlier = Posterior(found.params, found.status, found.params[None, None])
-    mode = labels.ordered(problem, earlier.mode)
+        mode, status = labels.ordered(problem, found.params), found.status
+    else:
+        mode, status = earlier.mode, earlier.status
     if run.method not in SAMPLERS:
         root = modes.covariance_root(problem, mode, COVARIANCES[run.method])
-        draws = _normal_draws(keys[0], problem, mode, root, (run.chains, run.draws))
-        return Posterior(mode, earlier.status, draws, root)
+        draws = _normal_draws(chain_key, problem, mode, root, (run.chains, run.draws))
+        return Posterior(mode, status, draws, root)
 
-    sizes = {"draws": run.draws, "warmup": run.warmup, "slopes": run.slopes, "thinning": thinning}
-    chain = functools.partial(gibbs_chain, **sizes)
-    if run.method == "nuts":
-        some = earlier.draws[:, :: max(earlier.draws.shape[1] // 16, 1)].reshape(-1, len(mode))
-        some = some if len(some) > 1 else mode[None]
-        chain = functools.partial(nuts_chain, precision=modes.precision(problem, some), **sizes)
-    draws, diverging = side_by_side(
-        lambda start: chain(start[0], problem, start[1]), _starts(keys, mode)
-    )
-    draws = labels.relabelled(problem, draws, mode)
-    return Posterior(mode, earlier.status, draws, None, diverging, _watched(problem, draws))
+    def chain(own: tuple[Array, Array]) -> Chain:
+        (key, past), sizes = own, (run.draws, run.warmup, run.slopes, thinning)
+        if run.method == "gibbs":
+            return gibbs_chain(key, problem, past[-1], *sizes)
+        metric = modes.precision(problem, past[:: -(-len(past) // 32)])
+        if len(past) > 1 and not run.slopes:
+            metric = widened(metric, past)
+        return nuts_chain(key, problem, past[-1], metric, *sizes)
 
-
-@jax.jit
-def _starts(keys: list[Array], mode: Array) -> tuple[Array, Array]:
-    return jnp.stack(keys), jnp.tile(mode, (len(keys), 1))
+    pasts = jnp.tile(mode, (run.chains, 1, 1)) if earlier is None else earlier.unsorted
+    unsorted, diverging = side_by_side(chain, (jax.random.split(chain_key, run.chains), pasts))
+    draws = labels.relabelled(problem, unsorted, mode)
+    return Posterior(mode, status, draws, None, diverging, _watched(problem, draws), unsorted)
 
 
 @jax.jit(static_argnums=4)

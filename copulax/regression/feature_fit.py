@@ -84,9 +84,9 @@ class FeatureFit(RegressionFit):
             problem, thetas = problem.margins[margin], thetas[:, problem.places[margin]]
         return np.asarray(pointwise(problem, thetas))[:, : len(frame)]
 
-    def warn_of_empty_components(self) -> None:
+    def check(self) -> None:
         if self.converged and self._emptiness:
-            warnings.warn(f"{self._emptiness} Fewer components would do.", stacklevel=5)
+            warnings.warn(f"{self._emptiness} Fewer components would do.", stacklevel=4)
 
     def _log_likelihoods(self) -> np.ndarray:
         thetas = np.concatenate(self.found.draws)

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
@@ -92,7 +93,7 @@ class Layout:
     @functools.cached_property
     def _coefficients(self) -> list[Coefficients]:
         found = [part.coefficients(self.prior, self.flat, self.select) for part in self.parts]
-        return [Coefficients(*(v.astype(self.dtype) for v in c[:-1]), c.optional) for c in found]
+        return jax.tree.map(lambda v: v if v.dtype == bool else v.astype(self.dtype), found)
 
     @property
     def coefficients(self) -> Coefficients:

@@ -40,6 +40,7 @@ class Mixture(MarginOptions, FeatureRecipe):
     """A smooth mixture: the options of `MarginOptions`, `FeatureRecipe` and `Recipe`."""
 
     methods = ("nuts", "map", "gibbs")
+    result = MixtureFit
 
     @property
     def columns(self) -> list[str]:
@@ -47,11 +48,6 @@ class Mixture(MarginOptions, FeatureRecipe):
 
     def _parts(self, frame: pd.DataFrame) -> list[PartLayout]:
         return [self.margin(frame, self.prior)]
-
-    def _result(self, *fields: Any) -> MixtureFit:  # pyright: ignore[reportIncompatibleMethodOverride]
-        fit = MixtureFit(self, *fields)
-        fit.warn_of_empty_components()
-        return fit
 
 
 def fit_mixture(

@@ -44,7 +44,9 @@ def feature_model(layout: Layout, frame: pd.DataFrame) -> Callable[..., Any]:
         numpyro.factor("likelihood", problem.log_likelihood(theta))
         if replicate:
             numpyro.deterministic("y", problem.simulate(numpyro.prng_key(), theta).T)
-        return numpyro.deterministic("coefficients", offset + matmul(matrix, theta))
+        return numpyro.deterministic(
+            "coefficients", offset + matmul(jnp.asarray(matrix, theta.dtype), theta)
+        )
 
     model.names = names  # pyright: ignore[reportFunctionMemberAccess]
     return model

@@ -78,8 +78,16 @@ def _local(problem: Problem, theta: Array) -> _Local:
 
 
 def _search(problem: Problem, start: Array, copula_alone: bool) -> Solution:
-    bounds, eager = _bounds(problem, start, copula_alone), not is_traced(problem, start)
-    found = climb(lambda at: _local(problem, at)[:3], start, *bounds, _MAX_STEPS, stepwise=eager)
+    lower, upper, rows = _bounds(problem, start, copula_alone)
+    found = climb(
+        lambda at: _local(problem, at)[:3],
+        start,
+        lower,
+        upper,
+        rows,
+        _MAX_STEPS,
+        stepwise=not is_traced(problem, start),
+    )
     if not _has_kink(problem):
         return found
     stalled = found.status == Status.STALLED

@@ -54,6 +54,20 @@ def _metric(precision: Array, included: Array) -> tuple[Array, Array]:
     return root, matmul(inverse.T, inverse)
 
 
+@jax.jit
+def widened(precision: Array, draws: Array) -> Array:
+    """The geometric mean of a local precision and that of some draws.
+
+    A posterior that is far from normal spreads wider than its curvature says, and this metric
+    suits its long axes and its narrow parts alike.
+    """
+    root = jnp.linalg.cholesky(precision)
+    white = matmul(draws - draws.mean(axis=0), root)
+    sizes, axes = jnp.linalg.eigh(matmul(white.T, white) / len(draws))
+    turned = matmul(root, axes)
+    return matmul(turned * jnp.maximum(sizes, 0.5) ** -0.5, turned.T)
+
+
 @functools.partial(jax.jit, static_argnames=("draws", "warmup", "slopes"))
 def nuts_chain(
     key: Array,

@@ -47,8 +47,8 @@ class Part(Model):
     """
 
     law: Any = eqx.field(static=True)
-    designs: dict[str, Array]
-    index: dict[str, Array]
+    designs: dict[str, Any]
+    index: dict[str, Any]
     coefficients: Coefficients
     y: Any
 
@@ -73,8 +73,8 @@ class Problem(Model):
     """
 
     parts: tuple[Part, ...]
-    weights: Array
-    inclusion: Array
+    weights: Any
+    inclusion: Any
 
     @property
     def coefficients(self) -> Coefficients:
@@ -92,7 +92,7 @@ class Problem(Model):
         """Each response alone."""
         return [dataclasses.replace(self, parts=(part,)) for part in self.parts[:2]]
 
-    def with_responses(self, y: Array) -> Self:
+    def with_responses(self, y: Any) -> Self:
         """The same covariates and prior, with other responses (responses, n)."""
         parts = [dataclasses.replace(part, y=y[k]) for k, part in enumerate(self.parts[:2])]
         return dataclasses.replace(self, parts=(*parts, *self.parts[2:]))

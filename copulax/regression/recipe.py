@@ -18,7 +18,7 @@ from copulax.numerics.padding import bucket
 from copulax.numerics.precision import as_float
 from copulax.numerics.threads import side_by_side
 
-_RETRY_THINNING = 5
+_RETRY_THINNING = 4
 # R-hat and the share of divergent transitions: to run again, and then to give up.
 _DOUBTFUL, _FAILED = (1.03, 0.01), (1.1, 0.05)
 
@@ -54,6 +54,7 @@ class Recipe(abc.ABC):
     dtype: Any = "float64"
 
     methods: ClassVar[tuple[str, ...]]
+    result: ClassVar[Any]
 
     @classmethod
     def of(cls, *arguments: Any, **options: Any) -> Self:
@@ -81,21 +82,25 @@ class Recipe(abc.ABC):
     ) -> Any:
         """The fit of a problem with this layout, as a pure function."""
 
-    @abc.abstractmethod
-    def _result(self, frame: pd.DataFrame, layout: Any, found: Any, failure: str | None) -> Any: ...
-
     def fit(self, key: Array, frame: Any) -> Any:
-        return self.fit_each(key, [frame])[0]
+        (fit,) = self.fit_each(key, [frame])
+        fit.check()
+        if self.strict and not fit.converged:
+            raise ConvergenceError(f"{fit.failure} Or pass strict=False.")
+        return fit
 
     def fit_each(self, key: Array, frames: Sequence[Any]) -> list[Any]:
-        """Fit each frame on its own. They share compiled code, and on an accelerator one batch."""
+        """Fit each frame on its own, with shared compiled code, and on an accelerator as one batch.
+
+        A fit that fails is returned too, so look at each one's `converged`.
+        """
         frames = [as_frame(frame).copy() for frame in frames]
         layouts, rows = list(map(self.layout, frames)), bucket(max(map(len, frames)))
         problems = [own.problem(frame, rows) for own, frame in zip(layouts, frames, strict=True)]
         keys, fits = jax.random.split(key, (2, len(frames))), {}
         for places in members(map(_form, problems)).values():
             stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *(problems[k] for k in places))
-            fit = lambda args, layout=layouts[places[0]]: self.estimate(*args, layout)  # noqa: E731
+            fit = lambda args, layout=layouts[places[0]]: self.estimate(args[0], args[1], layout)  # noqa: E731
             batch = jax.device_get(side_by_side(fit, (keys[0, np.array(places)], stacked)))
             for row, k in enumerate(places):
                 found = jax.tree.map(lambda leaf, row=row: leaf[row], batch)
@@ -104,11 +109,9 @@ class Recipe(abc.ABC):
                         keys[1, k], problems[k], layouts[k], found, _RETRY_THINNING
                     )
                     found = jax.device_get(again)
-                fits[k] = self._result(
-                    frames[k], layouts[k], found, _chain_failure(found, *_FAILED)
+                fits[k] = self.result(
+                    self, frames[k], layouts[k], found, _chain_failure(found, *_FAILED)
                 )
-                if self.strict and not fits[k].converged:
-                    raise ConvergenceError(f"{fits[k].failure} Or pass strict=False.")
         return [fits[k] for k in range(len(frames))]
 
     def _checked_dtype(self, method: str, unknowns: int) -> Any:

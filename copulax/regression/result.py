@@ -70,6 +70,9 @@ class RegressionFit(abc.ABC):
     def log_densities(self, frame: Any) -> np.ndarray:
         """The log density (draws, n) of each row's responses, under each draw."""
 
+    def check(self) -> None:  # noqa: B027
+        """Warn, or raise, where the model does not suit the data."""
+
     @property
     def converged(self) -> bool:
         return self.failure is None

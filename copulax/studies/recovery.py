@@ -105,7 +105,7 @@ def curve_study(
     fitted, wanted, first = fitted[:, 0], design.matrix(test)[:, 0], next(iter(recipes.values()))
 
     def simulate(key: Array) -> Array:
-        return (fitted + noise * jax.random.normal(key, fitted.shape)).astype(first.dtype)
+        return (noise * jax.random.normal(key, fitted.shape) + fitted).astype(first.dtype)
 
     pilot = _with_responses(first, training, [simulate(jax.random.key(0))])
     layouts = {name: recipe.layout(pilot) for name, recipe in recipes.items()}

@@ -20,7 +20,7 @@ CORES = {
 
 
 @pytest.mark.parametrize("name", CORES)
-def test_a_core_lowers_for_accelerators_without_callbacks(name):
+def test_a_core_lowers_for_accelerators_with_no_call_to_the_host(name):
     export = jax.export.export(jax.jit(CORES[name]), platforms=["cuda", "tpu"])
     text = export(special.logit(DATA).astype(np.float32)).mlir_module()
     assert "stablehlo.while" in text and "callback" not in text

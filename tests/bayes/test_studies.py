@@ -67,5 +67,5 @@ def test_an_analysis_pools_a_users_table(tmp_path):
     assert_allclose(rho["default"], own, atol=0.03)
 
     frame.astype(object).replace(x[4, 0], "high").to_csv(tmp_path / "own.csv", index=False)
-    with pytest.raises(cx.InputError, match="DS must be a number, but line 6 has 'high'"):
+    with pytest.raises(cx.InputError, match="'DS' should hold numbers, but line 6 has 'high'"):
         run(shipped("vertebral", *options), tmp_path / "bad")

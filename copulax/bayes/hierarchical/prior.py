@@ -1,7 +1,7 @@
 """The prior: clusters scatter about the population by a truncated Student law with ν = 4."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -40,10 +40,10 @@ def _tail(x: Array) -> tuple[Array, Array]:
 class TruncatedStudent(NamedTuple):
     """The law of loc + scale T within [low, high]. All four broadcast."""
 
-    loc: Array
-    scale: Array
-    low: Array | float
-    high: Array | float
+    loc: Any
+    scale: Any
+    low: Any
+    high: Any
 
     @property
     def _ends(self) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ class TruncatedStudent(NamedTuple):
         x = (value - self.loc) / self.scale
         return math.log(3 / 8) - 2.5 * jnp.log1p(x * x / 4) - jnp.log(self.scale * self.mass)
 
-    def icdf(self, level: Array) -> Array:
+    def icdf(self, level: Any) -> Array:
         # Small probabilities keep their digits, so work from the side that lies further out.
         low, high = self._ends
         flip = low + high > 0

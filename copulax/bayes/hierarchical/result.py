@@ -132,7 +132,7 @@ class HierarchicalPosterior:
             for start in range(0, len(logits), _CRITERION_ROWS):
                 central, *rest = pointwise(kind, points, logits[start : start + _CRITERION_ROWS])
                 values = np.array(rest, float)
-                predictive = special.logsumexp(values, 0, 1 / len(values))
+                predictive: Any = special.logsumexp(values, 0, 1 / len(values))
                 totals += np.sum([central, values.mean(0), predictive, values.var(0, ddof=1)], 1)
             central, mean, predictive, p_waic = totals
             p_dic = 2 * (central - mean)
@@ -188,7 +188,7 @@ class HierarchicalPosterior:
     def _cluster_chains(self, native: bool) -> dict[str, np.ndarray]:
         names = list(map(posterior.text, self.labels))
         draws = {f"tau[{name}]": own for name, own in zip(names, self.tau.T, strict=True)}
-        for j, (kind, _, values) in enumerate(self._each_cluster() if native else ()):
+        for j, (kind, _, values) in enumerate(self._each_cluster() if native else []):
             for parameter, own in zip(kind.parameter_names, values.T, strict=True):
                 draws[f"{parameter}[{names[j]}]"] = own
         return {name: own.reshape(self.engine.chains, -1) for name, own in draws.items()}

@@ -31,7 +31,7 @@ class SplinePosterior(NamedTuple):
     mode: Array
     log_density: Array
     draws: Array
-    included: Array
+    included: Any
     diverging: Any = None
     watched: Any = None
 
@@ -77,10 +77,9 @@ def _local(problem: SplineProblem, theta: Array) -> tuple[Array, Array, Array]:
 
 
 def _search(problem: SplineProblem, start: Array) -> Solution:
-    limit = np.repeat([3, 10], [2, len(start) - 2]).astype(start.dtype)
-    bounds: Any = -limit, limit, problem.weights.sum()
-    eager = not is_traced(problem, start)
-    return climb(functools.partial(_local, problem), start, *bounds, _MAX_STEPS, stepwise=eager)
+    limit: Any = np.repeat([3, 10], [2, len(start) - 2]).astype(start.dtype)
+    evaluate, eager = functools.partial(_local, problem), not is_traced(problem, start)
+    return climb(evaluate, start, -limit, limit, problem.weights.sum(), _MAX_STEPS, stepwise=eager)
 
 
 @jax.jit

@@ -49,6 +49,7 @@ class Spline(Recipe):
     method: str = "map"
 
     methods = ("map", "nuts")
+    result = SplineFit
 
     @property
     def columns(self) -> list[str]:
@@ -110,9 +111,6 @@ class Spline(Recipe):
         from copulax.regression.models import spline_model
 
         return spline_model(self.layout(frame := as_frame(frame)), frame)
-
-    def _result(self, *fields: Any) -> SplineFit:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return SplineFit(self, *fields)
 
 
 def fit_spline(key: Array, frame: Any, formula: str, **options: Any) -> SplineFit:

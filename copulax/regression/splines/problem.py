@@ -90,7 +90,7 @@ class SplineProblem(Model):
 
     def design(self, theta: Array, included: Any = True) -> Array:
         surface, additive, _ = self.unpack(theta)
-        curves = spline_basis(self.x, surface, additive, self.basis)
+        curves = spline_basis(jnp.asarray(self.x), surface, additive, self.basis)
         return jnp.concatenate([self.linear, curves]) * jnp.reshape(included, (-1, 1))
 
     def log_variances(self, theta: Array) -> Array:

@@ -67,7 +67,7 @@ class GroupingStudy(ClusterDesign, Grouping):
                 jnp.stack(pair) for pair in zip(pooled[:3], alone[:3], strict=True)
             )
             agreement = compare_partitions(partition, groups)
-            own = dict(zip(("rfp", "rand", "cgp"), agreement, strict=True))
+            own: dict[str, Any] = dict(zip(("rfp", "rand", "cgp"), agreement, strict=True))
             own["tau_ecp"] = (lower <= tau) & (tau <= upper)
             blank = jnp.full(value.shape, jnp.nan, value.dtype)
             return {name: blank.at[0].set(figure) for name, figure in own.items()} | {

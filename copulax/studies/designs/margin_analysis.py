@@ -107,9 +107,8 @@ class MarginAnalysis(DataDesign):
         return Transformed(raw, logits, pd.DataFrame(rows))
 
     def _read(self) -> dict[str, Any]:
-        import pandas as pd
-
         from copulax.bayes.clusters import check_count
+        from copulax.io.formulas import as_numbers
         from copulax.io.tables import read_table
 
         variables = list(dict.fromkeys(self.variables))
@@ -125,13 +124,7 @@ class MarginAnalysis(DataDesign):
         for line in frame.index[frame[self.cluster].isna()][:1]:
             raise InputError(f"{self.data}: line {line} has no {self.cluster}.")
         for name in variables:
-            words = frame[name][
-                frame[name].notna() & pd.to_numeric(frame[name], errors="coerce").isna()
-            ]
-            for line, word in words[:1].items():
-                raise InputError(
-                    f"{self.data}: {name} must be a number, but line {line} has {word!r}."
-                )
+            frame[name] = as_numbers(frame[name])
         frame = frame.reset_index(drop=True)
         groups = frame[variables].astype(self.precision).groupby(frame[self.cluster], sort=False)
         check_count(groups.ngroups)

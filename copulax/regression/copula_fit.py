@@ -1,5 +1,6 @@
 """A fitted copula regression."""
 
+import functools
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -17,12 +18,13 @@ from copulax.regression.feature_fit import FeatureFit
 from copulax.regression.joe_clayton import DIP
 from copulax.regression.layout import padded
 from copulax.regression.predictive import AveragedLaw
-from copulax.regression.problem import Problem
+from copulax.regression.problem import Problem, pointwise
 from copulax.regression.recipe import as_frame
 from copulax.regression.responses import CERTAIN
 from copulax.regression.result import MAX_PREDICTED, PREDICTION_DRAWS, chunks, spaced
 
 _BAND_DRAWS = 400
+_WEAK = 0.3  # A standard error that is this share of the prior's is not to be trusted.
 _NEGATIVE = 3.1  # Standard errors below 0, which chance gives once in a thousand.
 
 
@@ -99,9 +101,27 @@ class CopulaRegressionFit(FeatureFit):
                 stacklevel=4,
             )
 
+    @functools.cached_property
+    def _band_draws(self) -> np.ndarray:
+        """Where the likelihood levels off on one side, normal draws go too far on the other.
+
+        So weakly determined coefficients are drawn in until the likelihood allows them.
+        """
+        draws, mode = spaced(self.found.draws, _BAND_DRAWS), self.found.mode
+        weak = draws.std(axis=0) > _WEAK
+        weak[: len(mode) - self.layout.parts[2].size] = False
+        if self.sampled or not weak.any():
+            return draws
+        problem, held = self.layout.problem(self.frame), np.where(weak, mode, draws)
+        least = pointwise(problem, held) @ problem.weights - (2 + weak.sum() / 2)
+        for _ in range(6):
+            far = np.asarray(pointwise(problem, draws) @ problem.weights < least)
+            draws[far] = (draws[far] + held[far]) / 2
+        return draws
+
     def _banded(self, frame: Any, level: float, function: Any, y: Any = None) -> pd.DataFrame:
         frame, ends, parts = as_frame(frame), tail_levels(level)[1:], []
-        thetas = np.vstack([self.found.mode, spaced(self.found.draws, _BAND_DRAWS)])
+        thetas = np.vstack([self.found.mode, self._band_draws])
         for rows in chunks(frame.reset_index(drop=True), len(thetas)):
             problem, columns = self.layout.problem(rows, responses=False), {}
             if y is not None:

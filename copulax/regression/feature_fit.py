@@ -49,7 +49,7 @@ class FeatureFit(RegressionFit):
 
     @functools.cached_property
     def failure(self) -> str | None:  # pyright: ignore[reportIncompatibleMethodOverride]
-        remedy = f"{self._emptiness} Try a simpler model or more".lstrip()
+        remedy = f"{self._idle} Try a simpler model or more".lstrip()
         if self.sampled:
             return self.chain_failure and f"{self.chain_failure} {remedy} draws."
         try:
@@ -85,8 +85,8 @@ class FeatureFit(RegressionFit):
         return np.asarray(pointwise(problem, thetas))[:, : len(frame)]
 
     def check(self) -> None:
-        if self.converged and self._emptiness:
-            warnings.warn(f"{self._emptiness} Fewer components would do.", stacklevel=4)
+        if self.converged and self._idle:
+            warnings.warn(self._idle, stacklevel=4)
 
     def _log_likelihoods(self) -> np.ndarray:
         thetas = np.concatenate(self.found.draws)
@@ -120,15 +120,24 @@ class FeatureFit(RegressionFit):
         return np.asarray(shares).T[: len(frame)]
 
     @functools.cached_property
-    def _emptiness(self) -> str:
-        """A sentence on the first component that holds no rows at the mode, if any."""
+    def _idle(self) -> str:
+        """Sentences on a component that holds no rows at the mode, or only tied ones."""
         for margin, part in enumerate(self.layout.parts):
-            if part.law.components > 1:
-                sizes = self._allocations(margin, self.frame, self.found.mode[None]).sum(axis=0)
-                for k in np.flatnonzero(sizes < _FEWEST_ROWS)[:1]:
+            if part.law.components == 1:
+                continue
+            shares = self._allocations(margin, self.frame, self.found.mode[None])
+            values, places = np.unique(part.outcome.values(self.frame), return_inverse=True)
+            for k, own in enumerate(shares.T):
+                name, masses = f"Component {k} of {part.outcome.name!r}", np.bincount(places, own)
+                if own.sum() < _FEWEST_ROWS:
                     return (
-                        f"Component {k} of {part.outcome.name!r} is empty, with {sizes[k]:.1f} "
-                        "rows, so its coefficients come from the prior."
+                        f"{name} is empty, with {own.sum():.1f} rows, so its coefficients come "
+                        "from the prior. Fewer components would do."
+                    )
+                if masses.max() > 0.95 * own.sum():
+                    return (
+                        f"{name} has collapsed on the {masses.max():.0f} rows that equal "
+                        f"{values[masses.argmax()]:g}. A density cannot describe such a point mass."
                     )
         return ""
 

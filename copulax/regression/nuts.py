@@ -16,7 +16,9 @@ from jax import Array
 from copulax.margins.laws import Student
 from copulax.numerics.precision import matmul
 
-_FLIPS, _PROPOSAL_DF, _MAX_DEPTH = 16, 6.0, 8
+_FLIPS, _PROPOSAL_DF = 16, 6.0
+# Under a good metric a tree has depth 3. Deep ones only chase what the data leave undetermined.
+_MAX_DEPTH = 6
 
 
 class Chain(NamedTuple):
@@ -99,6 +101,7 @@ def nuts_chain(
     energy, kinetic = jax.value_and_grad(potential), hmc_util.euclidean_kinetic_energy
     leapfrog, dtype = hmc_util.velocity_verlet(potential, kinetic)[1], centre.dtype
     everything = jnp.ones(len(centre), bool)
+    depth: Any = jnp.where(thinning > 1, _MAX_DEPTH, _MAX_DEPTH - 1), _MAX_DEPTH
     fixed, wanted = _metric(precision, everything), jnp.where(thinning > 1, 0.95, 0.8)
 
     def transition(
@@ -114,7 +117,7 @@ def nuts_chain(
         momentum = matmul(root, jax.random.normal(keys[1], centre.shape, dtype))
         start = hmc_util.IntegratorState(state.theta, momentum, state.energy, state.gradient)
         tree = hmc_util.build_tree(
-            leapfrog, kinetic, start, covariance, jnp.exp(log_step), keys[2], 1000.0, _MAX_DEPTH
+            leapfrog, kinetic, start, covariance, jnp.exp(log_step), keys[2], 1000.0, depth
         )
         gain = 2 * (number < warmup * thinning) * (number + 10.0) ** -0.7
         log_step += (gain * (tree.sum_accept_probs / tree.num_proposals - wanted)).astype(dtype)

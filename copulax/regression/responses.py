@@ -153,7 +153,7 @@ class Count:
     components: ClassVar[int] = 1
 
     def value(self, rank: Array) -> Array:
-        return rank
+        return jnp.abs(rank)  # A search can end at -0.
 
     def _logit(self, eta: Predictors, most: Array) -> Array:
         log_mean, shape = eta["loc"][0], jnp.maximum(most, 0) + 1

@@ -201,6 +201,15 @@ def test_shared_slopes_links_and_spline_terms():
         cx.fit_mixture(
             KEY, lone, "y ~ 1", features={"loc": "x + spline(x)", "scale": "x"}, **options
         )
+    with pytest.warns(UserWarning, match="collapsed on the 100 rows that equal 9"):
+        tied = frame.assign(y=np.where(frame.index < 100, 9, frame.y - 4 * group))
+        cx.fit_mixture(
+            KEY,
+            tied,
+            "y ~ 1",
+            features={"loc": "x + spline(x)", "scale": "x"},
+            **options | {"shared": []},
+        )
 
 
 def test_a_fit_lowers_for_accelerators_in_single_precision():

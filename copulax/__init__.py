@@ -1,4 +1,4 @@
-"""Copulas, vines and vine regression for dependent data, in JAX.
+"""Copulas, vines, Pólya trees and flexible regression for dependent data, in JAX.
 
 Names load on first use, so that importing the package costs nothing.
 """
@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     from copulax.vines.vine import Vine
     from copulax.vines.vuong import vuong_test
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "bayes.dirichlet.fitting": ("group_copulas", "grouping_tables"),

@@ -18,9 +18,8 @@ from copulax.numerics.padding import bucket
 from copulax.numerics.precision import as_float
 from copulax.numerics.threads import side_by_side
 
-_RETRY_THINNING = 4
-# R-hat and the share of divergent transitions: to run again, and then to give up.
-_DOUBTFUL, _FAILED = (1.03, 0.01), (1.1, 0.05)
+# Limits of R-hat, and of the share of divergent transitions.
+_DOUBTFUL, _FAILED, _HOPELESS = (1.03, 0.01), (1.1, 0.05), (1.5, 0.2)
 
 
 def as_frame(frame: Any) -> pd.DataFrame:
@@ -104,15 +103,19 @@ class Recipe(abc.ABC):
             batch = jax.device_get(side_by_side(fit, (keys[0, np.array(places)], stacked)))
             for row, k in enumerate(places):
                 found = jax.tree.map(lambda leaf, row=row: leaf[row], batch)
-                if _chain_failure(found, *_DOUBTFUL):
-                    again = self.estimate(
-                        keys[1, k], problems[k], layouts[k], found, _RETRY_THINNING
-                    )
-                    found = jax.device_get(again)
-                fits[k] = self.result(
-                    self, frames[k], layouts[k], found, _chain_failure(found, *_FAILED)
-                )
+                found = self._persevere(keys[1, k], problems[k], layouts[k], found)
+                failure = _chain_failure(found, *_FAILED)
+                fits[k] = self.result(self, frames[k], layouts[k], found, failure)
         return [fits[k] for k in range(len(frames))]
+
+    def _persevere(self, key: Array, problem: Any, layout: Any, found: Any) -> Any:
+        """Let doubtful chains go on for longer, and then any that fail but are not hopeless."""
+        if _chain_failure(found, *_DOUBTFUL):
+            found = jax.device_get(self.estimate(key, problem, layout, found, 4))
+        if _chain_failure(found, *_FAILED) and not _chain_failure(found, *_HOPELESS):
+            key = jax.random.fold_in(key, 1)
+            found = jax.device_get(self.estimate(key, problem, layout, found, 12))
+        return found
 
     def _checked_dtype(self, method: str, unknowns: int) -> Any:
         """The precision, once the settings have been found sound."""

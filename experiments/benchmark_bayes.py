@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from numpyro.infer import MCMC, NUTS
+from numpyro.infer import MCMC, NUTS, init_to_value
 from timing import seconds, warm
 
 import copulax as cx
@@ -42,17 +42,25 @@ def plain_model(log_u):
     numpyro.factor("likelihood", density.sum())
 
 
-def plain_nuts(u):
-    """Compiled once, so that a warm call pays for sampling alone. A chain runs on each core."""
+def peers(u):
+    """One chain by `MCMC.run`; and that compiled whole, with a chain on each core."""
+    # From NumPyro's own random starts, the density overflows.
+    start = init_to_value(values={"z": jnp.full(len(u), 0.5), "phi": 0.5, "delta": 0.2})
 
-    @jax.jit
-    def chain(key):
-        mcmc = MCMC(NUTS(plain_model), num_warmup=500, num_samples=2000, progress_bar=False)
+    def sampler(draws):
+        kernel = NUTS(plain_model, init_strategy=start)
+        return MCMC(kernel, num_warmup=500, num_samples=draws, progress_bar=False)
+
+    def chain(mcmc, key):
         mcmc.run(key, np.log(u))
         draws = mcmc.get_samples()
         return jnp.column_stack([jnp.tanh(draws["z"]), draws["phi"], draws["delta"]])
 
-    return lambda: each(chain, jax.random.split(KEY, 2))
+    plain, compiled = sampler(2000), jax.jit(lambda key: chain(sampler(2000), key))
+    return {
+        "plain NUTS": lambda: np.asarray(chain(plain, KEY))[None],
+        "jitted, 2 cores": lambda: each(compiled, jax.random.split(KEY, 2)),
+    }
 
 
 def ours(u, family="clayton", **options):
@@ -69,7 +77,7 @@ def rate(name, run, repeats):
     cold, time, draws = seconds(run), warm(run, repeats=repeats), run()
     sizes = effective_size(draws)
     rates = np.array([np.median(sizes), sizes.min()]) / time
-    print(f"  {name:12} cold {cold:5.1f} s  warm {time:6.3f} s  ESS/s {rates.round()}", flush=True)
+    print(f"  {name:16} cold {cold:5.1f} s  warm {time:6.3f} s  ESS/s {rates.round()}", flush=True)
     return rates, draws.mean(axis=(0, 1))
 
 
@@ -78,11 +86,11 @@ def hierarchical():
     for count, rows in ((30, 1000), (30, 50)):
         print(f"{count} Clayton clusters of {rows}")
         u = simulated(cx.pair_from_tau("clayton", np.tanh(z[:count])), rows)
-        peer, truth = rate("plain NUTS", plain_nuts(u), 1)
+        (plain, _), (best, truth) = (rate(*peer, 1) for peer in peers(u).items())
         for method in ("quadrature", "nuts"):
             rates, means = rate(method, ours(u, method=method), 5)
-            gap = np.abs(means - truth).max()
-            print(f"  {'':12} ratios {(rates / peer).round(1)}; means differ by {gap:.4f} at most")
+            ratios = f"{(rates / plain).round(1)} and {(rates / best).round(1)}"
+            print(f"    ratios {ratios}; means differ by {np.abs(means - truth).max():.4f} at most")
     print("Other sizes")
     for count, rows in ((300, 1000), (30, 100_000)):
         u = simulated(cx.pair_from_tau("clayton", np.tanh(z[:count])), rows)

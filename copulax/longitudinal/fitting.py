@@ -76,7 +76,7 @@ def fit_longitudinal(
         subject: The column that names the subject; None for a single subject.
         block: The column that names the block, such as the year; None for one block a subject.
         time: The column that gives the place within a block, such as the month.
-        link: "identity", "log" or "logit".
+        link: "identity", "log", "softplus" or "logit".
         errors: "normal" or "student".
         method: "simultaneous", or "two-stage" to fit the margins first and then hold them.
         likelihood: "composite" takes blocks as independent. "full" joins a subject's successive

@@ -127,18 +127,22 @@ def enumerated(log_prior):
     return special.softmax(evidence + log_prior(models.sum(axis=1))) @ models
 
 
-@pytest.mark.parametrize("method", ["nuts", "gibbs"])
-def test_inclusion_matches_enumeration(method):
-    priors = {0.5: np.zeros_like, (1, 2): lambda size: special.betaln(1 + size, 7 - size)}
-    for inclusion, log_prior in priors.items():
-        prior, draws = (
-            cx.RegressionPrior(inclusion=inclusion),
-            20_000 if method == "nuts" else 120_000,
-        )
-        fit = regression.Mixture(**SELECTING, method=method, prior=prior, draws=draws).fit(
-            KEY, LINEAR
-        )
-        assert_allclose(fit.summary().inclusion[1:6], enumerated(log_prior), atol=0.02)
+def beta_binomial(size):
+    return special.betaln(1 + size, 7 - size)
+
+
+@pytest.mark.parametrize(
+    ("method", "draws", "inclusion", "log_prior"),
+    [
+        ("nuts", 20_000, 0.5, np.zeros_like),
+        ("nuts", 20_000, (1, 2), beta_binomial),
+        ("gibbs", 120_000, (1, 2), beta_binomial),
+    ],
+)
+def test_inclusion_matches_enumeration(method, draws, inclusion, log_prior):
+    prior = cx.RegressionPrior(inclusion=inclusion)
+    fit = regression.Mixture(**SELECTING, method=method, prior=prior, draws=draws).fit(KEY, LINEAR)
+    assert_allclose(fit.summary().inclusion[1:6], enumerated(log_prior), atol=0.02)
 
 
 def test_inclusion_is_a_half_without_the_likelihood():

@@ -46,7 +46,9 @@ def test_list():
     assert "quickstart" in listed
 
 
-@pytest.mark.parametrize("precision", ["float64", "float32"])
+@pytest.mark.parametrize(
+    "precision", ["float64", pytest.param("float32", marks=pytest.mark.thorough)]
+)
 def test_quickstart_in_a_new_process(folder, precision):
     command = [
         sys.executable,

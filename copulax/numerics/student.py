@@ -25,6 +25,7 @@ from copulax.numerics.precision import matmul, tiny
 from copulax.numerics.unit import Tail, Unit
 
 _ANGLE_TERMS, _DF_TERMS = 24, 40
+_MANY = 1024  # For so many values of ν, a recurrence is far cheaper than the cosines.
 _KNEE = 4.0  # The value of √ν τ that the change of variables moves to the middle.
 
 
@@ -50,7 +51,7 @@ def _table() -> np.ndarray:
 
 def _coefficients(df: Array) -> Array:
     """The polynomial in the angle variable for these degrees of freedom."""
-    if df.size > _DF_TERMS:  # By row, the recurrence is many times cheaper than the cosines.
+    if df.size >= _MANY:
         y = (1 - jnp.sqrt(df)) / (1 + jnp.sqrt(df))
         step = lambda last, _: ((last[1], 2 * y * last[1] - last[0]), last[0])  # noqa: E731
         basis = jax.lax.scan(step, (jnp.ones_like(y), y), length=_DF_TERMS)[1]

@@ -39,6 +39,8 @@ class MixtureFit(FeatureFit):
 class Mixture(MarginOptions, FeatureRecipe):
     """A smooth mixture: the options of `MarginOptions`, `FeatureRecipe` and `Recipe`."""
 
+    components: int = 2
+
     methods = ("nuts", "map", "gibbs")
     result = MixtureFit
 

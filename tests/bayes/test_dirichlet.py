@@ -188,6 +188,7 @@ def test_an_empty_cluster_changes_no_other_and_the_map_shows_the_groups(exact):
     plt.close("all")
 
 
+@pytest.mark.thorough
 def test_many_distinct_clusters_get_room():
     rho = np.sin(np.pi / 2 * np.tanh(np.linspace(-1.7, 1.7, 50)))
     x, noise = np.random.default_rng(0).normal(size=(2, 3000, 50))
@@ -197,6 +198,7 @@ def test_many_distinct_clusters_get_room():
     assert_allclose(found.tau_mean, 2 / np.pi * np.arcsin(rho), atol=0.06)
 
 
+@pytest.mark.thorough
 def test_the_exact_method_is_calibrated():
     ranks = grouping_ranks(KEY, clusters=6, replicates=400)
     assert uniformity(ranks).min() > 0.001 / ranks.shape[1]

@@ -179,6 +179,7 @@ def test_quadrature_is_calibrated():
     assert uniformity(ranks).min() > 0.001 / ranks.shape[1]
 
 
+@pytest.mark.thorough
 def test_shapes_and_an_extra_level_are_calibrated():
     nesting = {"region": [0, 0, 1]}
     ranks = hierarchical_ranks(KEY, ["bb1", "bb1", "gaussian"], 60, nesting, draws=200)

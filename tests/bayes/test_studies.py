@@ -16,6 +16,7 @@ def vertebral(data_folder):
     return f"data={data_folder / 'vertebral' / 'vertebral.csv'}"
 
 
+@pytest.mark.thorough
 def test_pooling_alike_clusters_beats_their_own_fits(tmp_path):
     alike = 'families=["gaussian"]', f"taus={[1 / 3] * 6}", 'only=["50"]', "lengths=[4]"
     summary = run(shipped("hierarchical-many", *alike, "draws=400"), tmp_path)[0]
@@ -38,6 +39,7 @@ def test_far_apart_groups_are_found_in_every_replicate(tmp_path):
     assert_allclose(errors[["1", "2"]], [0.5**0.5, 1], atol=0.03)
 
 
+@pytest.mark.thorough
 def test_the_margins_are_those_of_table_b_6(vertebral, tmp_path):
     summary = run(shipped("vertebral-margins", vertebral), tmp_path)[0]
     found = summary.set_index(["cluster", "column"])[["mean", "sd", "skew"]]

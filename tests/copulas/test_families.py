@@ -41,6 +41,7 @@ def test_conventions_match_vinecopulib_in_every_rotation(family):
         assert_allclose(ours.corner_dependence, theirs.taildep, atol=1e-9)
 
 
+@pytest.mark.thorough
 def test_h_functions_and_density_are_derivatives_of_the_cdf(copula):
     slopes = jax.vmap(jax.grad(copula.cdf))(POINTS)
     assert_allclose(slopes.T, [copula.hfunc1(POINTS), copula.hfunc2(POINTS)], atol=1e-10)
@@ -67,6 +68,7 @@ def test_inverses_undo_h_functions_over_the_whole_box(family):
             assert np.all(side * (forward(nudged) - u[:, column]) >= -1e-13 * u[:, column])
 
 
+@pytest.mark.thorough
 def test_gradient_and_hessian_through_the_inverse_and_density(copula):
     def value(x):
         moved = cx.pair(copula.family, tuple(x[2:]), copula.rotation)

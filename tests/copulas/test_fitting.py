@@ -30,6 +30,7 @@ def test_fit_is_at_least_as_good_as_vinecopulibs_and_flags_near_duplicates(famil
         assert parameter.bounds[0] <= value <= parameter.bounds[1]
 
 
+@pytest.mark.thorough
 def test_batched_fits_equal_single_fits_and_standard_errors_are_calibrated():
     data = TRUTH.sample(jax.random.key(0), (400, 500))
     batch = jax.vmap(lambda u: cx.maximum_likelihood(u, "bb1", 180))(data)

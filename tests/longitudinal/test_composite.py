@@ -77,6 +77,7 @@ def test_estimates_maximise_the_peers_likelihood(method):
 
 
 @pytest.mark.parametrize("method", ["simultaneous", "two-stage"])
+@pytest.mark.thorough
 def test_covariance_is_the_sandwich_of_exact_derivatives(method):
     def equations(params):
         scores = jax.jacfwd(lambda p: MODEL.with_params(p).log_likelihood(PANEL))(params)
@@ -96,6 +97,7 @@ def test_covariance_is_the_sandwich_of_exact_derivatives(method):
     )
 
 
+@pytest.mark.thorough
 def test_batched_fits_equal_single_fits_and_intervals_cover():
     panels = jax.vmap(simulate)(jax.random.split(jax.random.key(0), 200))
     panels = panels._replace(y=panels.y.at[-1].set(jnp.inf))

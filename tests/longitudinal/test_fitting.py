@@ -20,6 +20,7 @@ def fit(frame=FRAME, formula="y ~ x + block", **options):
 
 @pytest.mark.filterwarnings("ignore:Standard errors are clustered")
 @pytest.mark.parametrize("cluster", ["subject", "block", "both"])
+@pytest.mark.thorough
 def test_two_stage_margins_are_least_squares_with_clustered_errors(cluster):
     frame = FRAME.sample(frac=0.8, random_state=0)
     summary = fit(frame, method="two-stage", cluster=cluster).summary()
@@ -48,6 +49,7 @@ def test_default_intervals_cover_when_subjects_share_their_blocks():
     assert np.mean([covers(seed, cluster="subject") for seed in range(60)]) < 0.5
 
 
+@pytest.mark.thorough
 def test_the_default_does_not_mistake_shared_noise_for_dependence():
     frame = gaussian_panel(1, 24, 20, np.eye(6), shared=0.9)
     default, aic = (
@@ -56,6 +58,7 @@ def test_the_default_does_not_mistake_shared_noise_for_dependence():
     assert default < 0.03 and aic > 0.07
 
 
+@pytest.mark.thorough
 def test_a_few_shared_blocks_are_allowed_for_in_selection_and_flagged():
     with pytest.warns(match="cluster='both'"):
         result = fit(gaussian_panel(1, 48, 10, np.eye(6), shared=0.9))
@@ -83,6 +86,7 @@ def test_the_default_finds_strong_dependence_and_leaves_it_unshrunk():
 
 
 @pytest.mark.parametrize("blocks", [9, 300])
+@pytest.mark.thorough
 def test_a_single_subject(blocks):
     frame = gaussian_panel(0, 1, blocks, autoregressive(10, 0.6)).drop(columns="subject")
     result = fit(frame, "y ~ x", subject=None)
@@ -120,6 +124,7 @@ def test_units_do_not_matter():
     )
 
 
+@pytest.mark.thorough
 def test_single_precision_is_within_a_tenth_of_a_standard_error():
     double, single = fit(), fit(dtype="float32")
     assert single.params.dtype == np.float32

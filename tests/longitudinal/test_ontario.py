@@ -41,6 +41,7 @@ def test_default_predictions_and_standard_errors(ontario):
 
 
 @pytest.mark.parametrize("method", ["two-stage", "simultaneous"])
+@pytest.mark.thorough
 def test_the_thesis_vine_gives_its_table_2_9(ontario, path, method):
     fit, _, new = ontario
     new = new[new.year >= 1999]  # The years that the table covers.

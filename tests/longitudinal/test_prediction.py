@@ -113,6 +113,7 @@ def test_draws_follow_the_law(fit):
 
 @pytest.mark.parametrize("second", [0.5, -9.0, 6.0])
 @pytest.mark.parametrize("first", [np.nan, -0.3])
+@pytest.mark.thorough
 def test_skewed_strong_dependence_against_quadrature(first, second):
     """With the first time missing and the second far out, few values of the first are plausible."""
     pairs = [cx.pair("clayton", 6.0), cx.pair("gumbel", 3.0), cx.pair("clayton", 1.0, 90)]

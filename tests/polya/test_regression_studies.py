@@ -93,6 +93,7 @@ def test_an_analysis_of_a_users_table(tmp_path):
         run("power-plant-vacuum", tmp_path / "spaced", *settings)
 
 
+@pytest.mark.thorough
 def test_the_power_plant(data_folder, tmp_path):
     models = (
         "models={default={}, PTNN={method='thesis',eta=0.85}, PT={method='joint-tree',levels=6}}"

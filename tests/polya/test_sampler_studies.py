@@ -69,6 +69,7 @@ def test_the_likelihoods_of_the_mixtures():
     assert_allclose(jax.jit(jax.vmap(lambda p: model(p)))(points), [exact, -np.inf])
 
 
+@pytest.mark.thorough
 def test_the_stamps_have_six_label_modes_of_equal_mass(tmp_path, data_folder):
     data = f"data={data_folder / 'stamps/stamps.csv'}"
     summary = run("stamps", tmp_path, data, "samplers={lines={method='line', draws=20}}")

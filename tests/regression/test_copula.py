@@ -134,7 +134,7 @@ def test_the_analysis_of_returns_finds_the_constant_copula(tmp_path):
 
 
 def test_a_study_finds_the_errors_of_least_squares(tmp_path):
-    model = 'common={formula="a ~ x", preset="me", method="map"}'
+    model = 'common={formula="a ~ x", components=1, preset="me", method="map"}'
     truth = 'truth={"loc.x"=0.5, "scale.Intercept"=0.693147}'
     summary = run(shipped("recovery-copula", model, truth, "models={map={}}"), tmp_path)[0]
     assert_allclose(summary.ase, np.array([2, 2 * 3**0.5, 0.5**0.5]) / 2000**0.5, rtol=0.05)

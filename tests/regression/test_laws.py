@@ -54,7 +54,7 @@ def test_the_split_t_has_its_known_values():
 
 
 def test_students_cdf_takes_and_differentiates_a_df_for_each_row():
-    df = np.append(5, np.geomspace(0.5, 1e4, 99))
+    df = np.append(5, np.geomspace(0.5, 1e4, 1999))
     cdf = jax.jit(
         lambda df: jax.jvp(lambda df: cx.margin("student", (0, 1, df)).cdf(-2.0), (df,), (df**0,))
     )

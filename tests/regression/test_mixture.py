@@ -46,6 +46,7 @@ def test_the_default_recovers_the_truth(fit):
     assert stats.kstest(fit.predict(new, draws=20).cdf(new.y), "uniform").pvalue > 0.001
 
 
+@pytest.mark.thorough
 def test_the_mode_and_the_gibbs_sampler_agree_with_nuts(fit):
     table = fit.summary()
     mode = cx.fit_mixture(KEY, FRAME, FORMULA, method="map").summary()
@@ -109,7 +110,7 @@ def linear_rows():
 
 LINEAR, SELECTING = (
     linear_rows(),
-    {"formula": "y ~ a + b + c + d + e", "preset": "me", "select": True},
+    {"formula": "y ~ a + b + c + d + e", "preset": "me", "select": True, "components": 1},
 )
 
 
@@ -205,7 +206,7 @@ def test_shared_slopes_links_and_spline_terms():
         cx.fit_mixture(
             KEY, lone, "y ~ 1", features={"loc": "x + spline(x)", "scale": "x"}, **options
         )
-    with pytest.warns(UserWarning, match="collapsed on the 100 rows that equal 9"):
+    with pytest.raises(cx.ConvergenceError, match="collapsed on the 100 rows that equal 9"):
         tied = frame.assign(y=np.where(frame.index < 100, 9, frame.y - 4 * group))
         cx.fit_mixture(
             KEY,

@@ -104,6 +104,7 @@ def test_knot_selection_matches_enumeration():
     assert_allclose(fit.summary().inclusion.filter(like="knot"), shares @ models, atol=0.02)
 
 
+@pytest.mark.thorough
 def test_nuts_places_a_knot_as_a_grid_does():
     fit = cx.fit_spline(KEY, BENT, "y ~ x", additive=1, basis="linear", method="nuts")
     places, logs, unit = np.linspace(5.8, 7.2, 29), np.linspace(-4, 12, 17), BENT.x.std(ddof=0)

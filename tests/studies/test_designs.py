@@ -149,6 +149,7 @@ def test_the_autoregression_is_that_of_statsmodels():
     assert_allclose([mean[0], spread[0]], [theirs.predict(), theirs.get_prediction().se_mean])
 
 
+@pytest.mark.thorough
 def test_the_prediction_study_attains_the_errors_of_the_true_law(tmp_path):
     """With AR(1) errors, any model that uses the time before has innovations of variance 1."""
     design = shipped("prediction", "only=['5']", "replicates=12", "families=['gaussian']")

@@ -39,6 +39,7 @@ def test_the_joint_fit_maximises_vinecopulibs_likelihood():
 
 
 @pytest.mark.parametrize("method", ["sequential", "joint"])
+@pytest.mark.thorough
 def test_batched_fits_equal_single_fits_and_have_calibrated_errors_despite_gaps(method):
     data = DATA.copy()
     data[:, :100, 0] = np.nan

@@ -181,6 +181,7 @@ def test_a_new_dimension_compiles_no_search(caplog):
     assert "fit_candidates" not in caplog.text and "conditionals" not in caplog.text
 
 
+@pytest.mark.thorough
 def test_the_dax_returns_are_fitted_as_well_as_by_vinecopulib(data_folder):
     fit = cx.select_vine(pd.read_csv(data_folder / "daxreturns" / "daxreturns.csv"))
     assert fit.converged and fit.aic < -9809 + 10

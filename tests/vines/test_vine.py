@@ -43,6 +43,7 @@ def test_random_vines_match_vinecopulib(seed, trees):
     assert_allclose(ours.inverse_rosenblatt(u), theirs.inverse_rosenblatt(u), atol=1e-7)
 
 
+@pytest.mark.thorough
 def test_scores_and_gradients_equal_automatic_derivatives_of_the_sweep():
     rng = np.random.default_rng(0)
     vine = cx.Vine.from_pairs(cx.Structure.dvine(5), random_pairs(rng, 10))

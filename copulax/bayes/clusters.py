@@ -90,7 +90,7 @@ class Clusters:
         count = np.concatenate(self.subjects).max(initial=0) + 1
         copies = np.bincount(generator.integers(count, size=count), minlength=count)
         logits = [x.repeat(copies[s], 0) for x, s in zip(self.logits, self.subjects, strict=True)]
-        ranked = np.isin(self.margins, RANKS)
+        ranked = np.array([family in RANKS for family in self.margins])
         for x in (x for x in logits if len(x) and ranked.any()):
             x[:, ranked] = special.logit(pseudo_observations(x[:, ranked]))
         subjects = tuple(s.repeat(copies[s]) for s in self.subjects)

@@ -78,6 +78,6 @@ def floor(like: Array) -> float:
     return tiny(like) ** 0.48
 
 
-def matmul(left: Array, right: Array) -> Array:
+def matmul(left: Array | np.ndarray, right: Array | np.ndarray) -> Array:
     """A product at full precision; accelerators round float32 factors by default."""
     return jnp.matmul(left, right, precision="highest")

@@ -45,7 +45,7 @@ def feature_model(layout: Layout, frame: pd.DataFrame) -> Callable[..., Any]:
         if replicate:
             numpyro.deterministic("y", problem.simulate(numpyro.prng_key(), theta).T)
         return numpyro.deterministic(
-            "coefficients", offset + matmul(jnp.asarray(matrix, theta.dtype), theta)
+            "coefficients", offset + matmul(matrix.astype(theta.dtype), theta)
         )
 
     model.names = names  # pyright: ignore[reportFunctionMemberAccess]

@@ -57,7 +57,8 @@ class Engine:
         found = jax.device_get(exact.exact_posterior(tables, self.prior))
         tau = exact.tau_summary(tables, found.tau_masses, LEVELS.astype(found.tau_masses.dtype))
         shares = found.group_counts, found.family_probabilities
-        return Marginals(found.co_clustering, found.partition, *shares, *jax.device_get(tau), found)
+        mean, sd, quantiles = jax.device_get(tau)
+        return Marginals(found.co_clustering, found.partition, *shares, mean, sd, quantiles, found)
 
     def chain(self, key: Array, tables: GroupingTables, slots: int) -> Chain:
         sampler = collapsed_chain if self.method == "collapsed" else neal8_chain

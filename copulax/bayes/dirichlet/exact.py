@@ -81,7 +81,7 @@ def exact_posterior(
     log_weights -= rate * sizes
 
     totals = subsets.totals(jnp.exp(log_weights), subsets.SUM)
-    log_factors = log_group_factors(count, *prior.concentration).astype(dtype)
+    log_factors = jnp.asarray(log_group_factors(count, *prior.concentration), dtype)
     by_count = (log_factors[:-1] + jnp.log(totals[:, -1]))[1:]
     log_total = jax.nn.logsumexp(by_count)
     log_factors -= log_total

@@ -76,7 +76,9 @@ def grouping_model(
     if not replicate:
         return
 
-    levels = jax.random.uniform(numpyro.prng_key(), (count, 2), sums.dtype)
+    key: Any = numpyro.prng_key()
+    atom_key, row_key = jax.random.split(key)
+    levels = jax.random.uniform(atom_key, (count, 2), sums.dtype)
     half, node = jnp.divmod(jax.vmap(grid.draw)(levels, sums)[0][labels], len(grid.basis))
     numpyro.deterministic("family", jnp.asarray(tables.owners)[half])
     numpyro.deterministic("tau", jnp.asarray(tables.signs)[half] * jnp.tanh(tables.rule[0])[node])
@@ -88,7 +90,7 @@ def grouping_model(
         second = menu.switch(cluster[0], lambda copula: inside(copula.inverse(first, level)))
         return jnp.stack([first.p, second], axis=-1)
 
-    uniforms = jax.random.uniform(numpyro.prng_key(), (count, 2, replicate), sums.dtype)
+    uniforms = jax.random.uniform(row_key, (count, 2, replicate), sums.dtype)
     numpyro.deterministic(
-        "u", jax.lax.map(rows, (Coded(*codes.T, theta[half, node, None]), uniforms))
+        "u", jax.lax.map(rows, (Coded(codes[:, 0], codes[:, 1], theta[half, node, None]), uniforms))
     )

@@ -170,8 +170,8 @@ def _run(
     start_key, sweep_key, jitter_key = jax.random.split(key, 3)
 
     def step(state: tuple[Array, Any], number: Array) -> tuple[Any, Any]:
-        *state, record = sweep(jax.random.fold_in(sweep_key, number), *state, number)
-        return tuple(state), record
+        labels, hyper, record = sweep(jax.random.fold_in(sweep_key, number), *state, number)
+        return (labels, hyper), record
 
     start = jax.random.permutation(start_key, count) % (count if slots == count else slots // 2)
     path = jax.lax.scan(step, (start, hyper), jnp.arange(warmup + draws))[1]

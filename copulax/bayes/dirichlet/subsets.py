@@ -9,7 +9,7 @@ The lowest bits are taken together, so that each step of the recursion is one sm
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,7 @@ def membership(count: int) -> np.ndarray:
 
 
 @functools.cache
-def _splits(bits: int) -> tuple[np.ndarray, np.ndarray]:
+def _splits(bits: int) -> tuple[Any, Any]:
     """Each S > 0 in increasing order, beside each part of it that holds its highest item."""
     whole = part = np.zeros(1, np.int32)
     for bit in 1 << np.arange(bits):

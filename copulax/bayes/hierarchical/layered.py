@@ -124,12 +124,12 @@ def _points(frank: float | None, kind: Kind, logits: Array, fit: Estimate) -> Po
     )
     log_weights, tau = heights - spread.log_prob(steps).sum(axis=0), kind.tau(tuple(params))
     wald = gamma * (jnp.sign(centre) * jax.lax.rsqrt(jnp.diag(covariance)))[:, None]
-    padded = (
+    params, wald = (
         jnp.pad(p, ((0, width - size), (0, 0)), constant_values=jnp.nan) for p in (params, wald)
     )
     usable = jnp.isfinite(log_weights + tau)
     return Points(
-        *padded, tau, jnp.where(usable, log_weights, -jnp.inf), fit.converged & usable.any()
+        params, wald, tau, jnp.where(usable, log_weights, -jnp.inf), fit.converged & usable.any()
     )
 
 
@@ -177,4 +177,5 @@ def layered(
     picks = jax.vmap(draw_index)(jax.random.uniform(keys[4], (count, draws), dtype), log_weights)
     params = jnp.take_along_axis(points.params, picks[:, None], axis=2).transpose(2, 0, 1)
     efficiency = 1 / jnp.sum(jax.nn.softmax(log_weights) ** 2, axis=1) / log_weights.shape[1]
-    return LayeredDraws(params, jnp.take_along_axis(points.tau, picks, 1).T, *chain, efficiency)
+    tau, (phi, delta, sigma) = jnp.take_along_axis(points.tau, picks, 1).T, chain
+    return LayeredDraws(params, tau, phi, delta, sigma, efficiency)

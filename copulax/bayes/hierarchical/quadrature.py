@@ -117,9 +117,9 @@ def _hyper_grid(
 
     def evaluate(centres: Array, scales: Array, counts: tuple[int, ...]) -> tuple[list, Array]:
         ends = jnp.arcsinh((limits - centres[:, None]) / scales[:, None])
+        steps = (jnp.linspace(ends[a, 0], ends[a, 1], n + 1) for a, n in enumerate(counts))
         edges = [
-            jnp.clip(centres[a] + scales[a] * jnp.sinh(jnp.linspace(*ends[a], n + 1)), *limits[a])
-            for a, n in enumerate(counts)
+            jnp.clip(centres[a] + scales[a] * jnp.sinh(t), *limits[a]) for a, t in enumerate(steps)
         ]
         middles = jnp.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
         phi, delta = (middle.ravel() for middle in middles)
@@ -128,7 +128,8 @@ def _hyper_grid(
             return total + own.log_marginal(own.totals(phi, delta)[0], phi, delta), None
 
         log_density = jax.lax.scan(add, _log_prior(prior, phi, delta), curves)[0]
-        return edges, log_density.reshape(counts) + jnp.log(jnp.outer(*map(jnp.diff, edges)))
+        areas = jnp.outer(jnp.diff(edges[0]), jnp.diff(edges[1]))
+        return edges, log_density.reshape(counts) + jnp.log(areas)
 
     def refocus(state: tuple[Array, ...]) -> tuple[Array, ...]:
         centres, scales, _, rounds = state

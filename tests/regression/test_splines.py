@@ -1,5 +1,6 @@
 """Splines and LPDS against the multivariate t law, enumeration and a known surface."""
 
+import dataclasses
 import itertools
 
 import jax
@@ -92,6 +93,12 @@ def test_lpds_chooses_knots_and_takes_any_model_in_time_order():
     assert seen == [(79, 80, 10), (89, 90, 10)] and timed.best == "spline"
     with pytest.raises(cx.InputError, match="same responses"):
         cx.lpds(KEY, [LINES, regression.Spline("exp(y) ~ x")], BENT)
+
+
+def test_responses_can_be_batched_under_one_key():
+    problem = LINES.layout(BENT).problem(BENT)
+    modes = jax.vmap(lambda y: LINES.estimate(KEY, dataclasses.replace(problem, y=y)).mode)
+    assert_allclose(modes(problem.y[None])[0], LINES.estimate(KEY, problem).mode, atol=1e-5)
 
 
 def test_knot_selection_matches_enumeration():

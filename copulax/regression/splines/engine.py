@@ -66,7 +66,8 @@ def estimate(
 @jax.jit(static_argnums=2)
 def _starts(key: Array, problem: SplineProblem, count: int) -> Array:
     moves = _JITTER * jax.random.normal(key, (count, problem.size), problem.x.dtype)
-    return moves.at[0].set(0).at[:, :2].set(0)
+    # A batch of responses must give a batch of starts, or `side_by_side` would run them eagerly.
+    return moves.at[0].set(0).at[:, :2].set(0) + 0 * problem.y[0]
 
 
 @jax.jit

@@ -84,9 +84,10 @@ class CopulaRegressionFit(FeatureFit):
 
     def check(self) -> None:
         super().check()
-        law, problem = self.layout.parts[2].law, self.layout.problem(self.frame)
+        law = self.layout.parts[2].law
         if not law.by_tails:
             return
+        problem = self.layout.problem(self.frame)
         ranks, lower = jax.device_get(_symptoms(problem, self.found.mode))
         if ranks.sum() < -_NEGATIVE * np.linalg.norm(ranks):
             raise InputError(

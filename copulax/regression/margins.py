@@ -73,10 +73,8 @@ class MarginOptions:
             raise InputError("The gates cannot share their slopes.")
         own = {name: parse_terms(text) for name, text in (self.features or {}).items()}
         terms = dict.fromkeys(driven, covariates) | own
-        for each in terms.values():
-            for name in set(formulas.variables(each)) & set(formulas.variables(response)):
-                if name == outcome.name:
-                    raise InputError(f"{name!r} cannot be both the response and a covariate.")
+        if any(outcome.name in formulas.variables(each) for each in terms.values()):
+            raise InputError(f"{outcome.name!r} cannot be both the response and a covariate.")
         return PartLayout(
             law, outcome, features, learn_terms(features, terms, frame, prior), shared
         )

@@ -51,7 +51,7 @@ def _metric(precision: Array, included: Array) -> tuple[Array, Array]:
     """The root of the precision of the included coefficients, and their covariance."""
     root = restricted(precision, included)
     inverse = jax.scipy.linalg.solve_triangular(
-        root, jnp.diag(included * root[0, 0] ** 0), lower=True
+        root, jnp.diag(included.astype(root.dtype)), lower=True
     )
     return root, matmul(inverse.T, inverse)
 

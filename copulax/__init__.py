@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from copulax.regression.priors import RegressionPrior
     from copulax.regression.returns import return_covariates
     from copulax.regression.splines.fitting import fit_spline
+    from copulax.studies.running import run_study
+    from copulax.studies.study import Estimate, ScoreStudy, Study
     from copulax.vines.dissmann import select_families, select_vine
     from copulax.vines.estimation import estimate_vine
     from copulax.vines.fitting import fit_vine
@@ -61,7 +63,7 @@ if TYPE_CHECKING:
     from copulax.vines.vine import Vine
     from copulax.vines.vuong import vuong_test
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _EXPORTS = {
     "bayes.dirichlet.fitting": ("group_copulas", "grouping_tables"),
@@ -109,6 +111,8 @@ _EXPORTS = {
     "regression.priors": ("RegressionPrior",),
     "regression.returns": ("return_covariates",),
     "regression.splines.fitting": ("fit_spline",),
+    "studies.running": ("run_study",),
+    "studies.study": ("Estimate", "ScoreStudy", "Study"),
     "vines.dissmann": ("select_families", "select_vine"),
     "vines.estimation": ("estimate_vine",),
     "vines.fitting": ("fit_vine",),

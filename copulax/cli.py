@@ -1,20 +1,23 @@
 """The `copulax` command."""
 
+import contextlib
+import os
+import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
 
-from copulax.errors import CopulaxError
+from copulax.errors import CopulaxError, InputError
 from copulax.studies import catalogue
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.console import Console
+
+    from copulax.studies.design import Report
 
 app = typer.Typer(
     help="Run simulation studies and analyses of dependent data.",
@@ -22,14 +25,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-def _console(stderr: bool = False) -> Console:
-    """A console that shows users' labels as they are."""
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 200  # A log file has no edge to wrap at.
-    return console
 
 
 @app.command("list")
@@ -53,13 +48,68 @@ def run(
     out: Annotated[
         Path | None, typer.Option(help="The folder for results; by default a new one in results/.")
     ] = None,
+    allow_code: Annotated[
+        bool, typer.Option("--allow-code", help="Run the Python file that the config names.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(help="Compute on so many local Dask workers, one for each GPU.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compute on a running Dask cluster.")
+    ] = None,
+    replicate: Annotated[
+        int | None, typer.Option(help="Print this one replicate's results, and write nothing.")
+    ] = None,
 ) -> None:
-    """Run a study or an analysis, and write its results."""
-    from copulax.studies.config import load_config
-    from copulax.studies.launch import launch
+    """Run a study or an analysis, and write its results. The same command continues a study."""
+    with _messages() as report:
+        from copulax.studies.launch import launch
+        from copulax.studies.running import prepare
+        from copulax.studies.simulation import SimulationDesign
+
+        path, remote = catalogue.locate(config), workers is not None or scheduler is not None
+        design = prepare(path, overrides or [], allow_code, remote)
+        if replicate is None:
+            folder, tables = launch(
+                design, path.stem, out, report, workers=workers, scheduler=scheduler
+            )
+            ending = f"The report is {folder.path / 'report.html'}\nResults are in {folder.path}"
+        elif isinstance(design, SimulationDesign):
+            from copulax.studies.replication import replicate_alone
+
+            tables, ending = {f"Replicate {replicate}": replicate_alone(design, replicate)}, ""
+        else:
+            raise InputError("Only a simulation study has replicates.")
+    _show(tables, ending)
+
+
+@app.command("report")
+def rebuild(folder: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
+    """Rebuild a run's summary, tables and report from whatever is finished."""
+    with _messages():
+        from copulax.studies.reports import rebuild_report
+
+        page, tables = rebuild_report(folder)
+    _show(tables, f"The report is {page}")
+
+
+def _console(stderr: bool = False) -> "Console":
+    """A console that shows users' labels as they are."""
+    from rich.console import Console
+
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200  # A log file has no edge to wrap at.
+    return console
+
+
+@contextlib.contextmanager
+def _messages() -> Iterator["Report"]:
+    """Show progress and warnings, and end with a short message on an error that has one."""
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     messages = _console(stderr=True)
-    columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
     progress = Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal
     )
@@ -71,30 +121,30 @@ def run(
             messages.print(doing)
 
     try:
-        path = catalogue.locate(config)
-        design = load_config(path, overrides or [])
         with progress, warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: messages.print(f"Warning: {message}")
-            folder, tables = launch(design, path.stem, out, report)
+            yield report
     except (CopulaxError, OSError) as error:
         messages.print(f"Error: {error}", soft_wrap=True)
         raise typer.Exit(1) from None
-    for title, table in tables.items():
-        _console().print(_rendered(title, table))
-    typer.echo(f"Results are in {folder}")
+    except KeyboardInterrupt:
+        messages.print("Stopped. Finished chunks are kept, and the same command continues a study.")
+        sys.stderr.flush()
+        os._exit(130)  # Compiled code cannot be interrupted, and a plain exit would wait for it.
 
 
-def _rendered(title: str, frame: "pd.DataFrame") -> Table:
-    def cell(value: Any) -> str:
-        if not isinstance(value, float):
-            return str(value)
-        return f"{value:.4f}" if abs(value) < 1e5 and not 0 < abs(value) < 5e-5 else f"{value:.1e}"
+def _show(tables: dict[str, "pd.DataFrame"], ending: str) -> None:
+    from rich import box
+    from rich.table import Table
 
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=0)
-    for name, dtype in frame.dtypes.items():
-        table.add_column(
-            str(name), justify="right" if dtype.kind in "if" else "left", overflow="fold"
-        )
-    for row in frame.itertuples(index=False):
-        table.add_row(*map(cell, row))
-    return table
+    from copulax.studies.reports.formats import Cells
+
+    for title, frame in tables.items():
+        table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=0)
+        cells = Cells.of(frame)
+        for name, numeric in zip(cells.header, cells.numeric, strict=True):
+            table.add_column(name, justify="right" if numeric else "left", overflow="fold")
+        for row in cells.rows:
+            table.add_row(*row)
+        _console().print(table)
+    typer.echo(ending, nl=bool(ending))

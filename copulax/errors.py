@@ -18,6 +18,10 @@ class ConvergenceError(CopulaxError, RuntimeError):
     """A fit that did not reach an optimum."""
 
 
+class MissingExtraError(CopulaxError, ModuleNotFoundError):
+    """An optional dependency that is not installed."""
+
+
 def suggest(name: object, choices: Collection[object]) -> str:
     """A sentence that offers the choice nearest to `name`, or else lists the choices."""
     spelled = [str(choice) for choice in choices]
@@ -38,6 +42,6 @@ def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             f'This needs {module}. In a clone of copulax, run: pip install -e ".[{extra}]"'
         ) from error

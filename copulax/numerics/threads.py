@@ -12,33 +12,43 @@ import numpy as np
 from copulax.numerics.precision import is_traced
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+# Use the widest vectors, and do not split short loops among threads that are busy already.
+ONE_CORE = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def host_jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jit` with a static first argument, for a call that has one core. No `jit` may call it."""
-    # Use the widest vectors, and do not split short loops among threads that are busy already.
-    options = {
-        "xla_cpu_prefer_vector_width": 512,
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    }
-    return jax.jit(function, static_argnums=0, compiler_options=options)
+    return jax.jit(function, static_argnums=0, compiler_options=ONE_CORE)
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def with_settings(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """JAX's scoped settings belong to a thread, so another must be told the caller's."""
+    x64, device = jax.enable_x64.value, jax.default_device.value
+
+    def call(item: Any) -> Any:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return function(item)
+
+    return call
 
 
 @contextlib.contextmanager
 def threaded_map() -> Iterator[Mapper]:
     """A `map` over a thread for each usable core, with its results in order."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # JAX's scoped settings belong to a thread, so the workers must be told the caller's.
-    x64, device = jax.enable_x64.value, jax.default_device.value
 
     def mapper(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        def call(item: Any) -> Any:
-            with jax.enable_x64(x64), jax.default_device(device):
-                return function(item)
+        many = len(items) > 1
+        return list(pool.map(with_settings(function), items) if many else map(function, items))
 
-        return list(pool.map(call, items) if len(items) > 1 else map(function, items))
-
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         yield mapper
 
 

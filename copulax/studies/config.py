@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from copulax.errors import InputError, check_choice
-from copulax.studies.design import Design, explain
+from copulax.studies.design import Design, assign, explain
 from copulax.studies.designs import DESIGNS
 
 MAX_BYTES = 1 << 20
@@ -18,22 +18,26 @@ MAX_BYTES = 1 << 20
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Design:
     """The config in a TOML file, or in a run's `config.json`, with "key=value" overrides.
 
-    A relative `data` path starts from the config's folder if the file gives it, and from the
+    A relative path starts from the config's folder if the file gives it, and from the
     working directory if an override does.
     """
     values = _read(path)
-    for key in ("data", "other"):
+    for key in ("data", "other", "code"):
         if isinstance(values.get(key), str):
-            values[key] = str(path.parent / Path(values[key]).expanduser())
+            values[key] = str((path.parent / Path(values[key]).expanduser()).resolve())
     for override in overrides:
         _override(values, override)
+    return design_of(values, path.name)
+
+
+def design_of(values: dict[str, Any], name: str) -> Design:
     if "kind" not in values:
-        raise InputError(f"{path.name} needs the key 'kind', one of: {', '.join(DESIGNS)}.")
+        raise InputError(f"{name} needs the key 'kind', one of: {', '.join(DESIGNS)}.")
     check_choice("kind", values["kind"], DESIGNS)
     try:
         return DESIGNS[values["kind"]].model_validate(values)
     except ValidationError as error:
-        raise InputError(f"{path.name}: {explain(error)}") from None
+        raise InputError(f"{name}: {explain(error)}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -52,12 +56,8 @@ def _override(values: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set takes key=value, but got {override!r}.")
-    *tables, last = key.strip().split(".")
-    for table in tables:
-        values = values.setdefault(table, {})
-        if not isinstance(values, dict):
-            raise InputError(f"Cannot set {key}: {table} is not a table.")
     try:
-        values[last] = tomllib.loads(f"value = {text}")["value"]
+        value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        values[last] = text.strip()  # Plain text needs no quotes.
+        value = text.strip()  # Plain text needs no quotes.
+    assign(values, key.strip(), value)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
-from copulax.errors import check_choice
+from copulax.errors import InputError, check_choice
 from copulax.studies.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -42,9 +42,17 @@ class Design(Section, abc.ABC):
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         """Write the results, `summary.csv` among them, and return the tables to show by title."""
 
+    def files(self) -> dict[str, Path]:
+        """By key, the files that the results depend on."""
+        return {key: path for key, path in self if isinstance(path, Path)}
+
     def inputs(self) -> dict[str, str]:
-        """Checksums of the files that the results depend on."""
-        return {}
+        """Their checksums."""
+        return {key: _checksum(path) for key, path in self.files().items()}
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that a folder's results depend on, besides the inputs."""
+        return self.model_dump(mode="json", exclude=set(self.files()))
 
 
 def _existing(path: Path) -> Path:
@@ -62,13 +70,22 @@ class DataDesign(Design):
     data: DataFile
     decimal: Literal[".", ","] | None = None
 
-    def inputs(self) -> dict[str, str]:
-        return {key: _checksum(path) for key, path in self if isinstance(path, Path)}
-
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def assign(values: dict[str, Any], key: str, value: Any) -> None:
+    """Set a key of a config, in which dots reach into tables."""
+    *tables, last = key.split(".")
+    for table in tables:
+        if values.get(table) is None:
+            values[table] = {}
+        values = values[table]
+        if not isinstance(values, dict):
+            raise InputError(f"Cannot set {key}: {table} is not a table.")
+    values[last] = value
 
 
 def explain(error: ValidationError) -> str:

@@ -1,97 +1,131 @@
 """The folder that a run writes to."""
 
-import hashlib
+import contextlib
+import dataclasses
 import io
 import json
-import os
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from copulax.errors import InputError
+from copulax.io.writing import PARTIAL, as_csv, atomically
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-FORMAT = 1
+FORMAT = 2
+INTERIM = "interim"  # For reports on a run that is still going.
+_LOCK = ".lock"
 
 
-@dataclass(frozen=True)
+class BusyError(InputError):
+    """A folder that a live run holds."""
+
+
+@dataclasses.dataclass
 class RunFolder:
-    """A folder that belongs to one resolved config and its input files."""
+    """A folder of results, with the config that made them and the record in `run.json`.
+
+    Nothing is written until there is a result, so a run that fails at once claims nothing.
+    `tables` holds those that this process has written.
+    """
 
     path: Path
-    config: dict[str, Any]
-    record: dict[str, Any]
+    config: dict[str, Any] = dataclasses.field(default_factory=dict)
+    record: dict[str, Any] = dataclasses.field(default_factory=dict)
+    claimed: bool = False
+    tables: dict[str, "pd.DataFrame"] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def claim(
-        cls, path: Path | None, name: str, config: dict[str, Any], inputs: dict[str, str]
-    ) -> "RunFolder":
-        """A folder that is new, empty or already this run's; by default one named after the run.
+    def read(cls, path: Path) -> "RunFolder":
+        """A run's folder, of any format so far."""
+        if not (path / "run.json").is_file():
+            raise InputError(f"{path} is not a run's folder: it has no run.json.")
+        record = read_json(path / "run.json")
+        if record.get("format") not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{path} has format {record.get('format')!r}, but this release reads up to "
+                f"{FORMAT}. Upgrade copulax."
+            )
+        # Format 1 has no history, and its outlines must be rebuilt from the config.
+        defaults = {"name": path.resolve().name, "inputs": {}, "conditions": {}, "runs": []}
+        return cls(path, read_json(path / "config.json"), defaults | record, claimed=True)
 
-        Nothing is written until there is a result, so a run that fails at once claims nothing.
-        """
-        digest = hashlib.sha256(json.dumps([config, inputs], sort_keys=True).encode()).hexdigest()
-        record = {"format": FORMAT, "digest": digest, "inputs": inputs}
-        folder = cls(path or Path("results") / f"{name}-{digest[:8]}", config, record)
-        folder._check_ownership()
-        return folder
+    def save_record(self) -> None:
+        """The config goes first: a folder with a `run.json` is whole."""
+        self.claimed = True
+        self.write("config.json", as_json(self.config))
+        self.write("run.json", as_json(self.record | {"format": FORMAT}))
+
+    @contextlib.contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        if not self.claimed:
+            self.save_record()
+        with atomically(self.path / name) as file:
+            yield file
+
+    def write(self, name: str, content: bytes) -> None:
+        with self.writing(name) as file:
+            file.write(content)
 
     def write_table(self, name: str, table: "pd.DataFrame") -> None:
-        self._mark()
-        text = table.select_dtypes(exclude=["number", "bool"]).columns
-        safe = table.assign(**{column: table[column].map(_as_text) for column in text})
-        csv = safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
-        self._write(name, csv.encode())
+        self.write(name, as_csv(table).encode())
+        self.tables[name] = table
 
     def write_figure(self, name: str, figure: "Figure") -> None:
-        self._mark()
+        """Save a figure and close it."""
+        import matplotlib.pyplot as plt
+
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=150)
-        self._write(name, image.getvalue())
-
-    def _mark(self) -> None:
-        """Record whose folder this is, before its first result."""
-        if not (self.path / "run.json").exists():
-            self._write("run.json", _as_json(self.record))
-        self._check_ownership()
-        if not (self.path / "config.json").exists():
-            self._write("config.json", _as_json(self.config))
-
-    def _check_ownership(self) -> None:
-        marker = self.path / "run.json"
-        if self.path.is_file():
-            raise InputError(f"{self.path} is a file, not a folder. Choose another --out.")
-        if marker.exists():
-            if marker.read_bytes() != _as_json(self.record):
-                raise InputError(
-                    f"{self.path} holds results of another config or other data. "
-                    "Choose another --out."
-                )
-        elif self.path.exists() and any(self.path.iterdir()):
-            raise InputError(
-                f"{self.path} is not empty and is not a run's folder. Choose another --out."
-            )
-
-    def _write(self, name: str, content: bytes) -> None:
-        """Write beside the target and then rename, so that no file is ever left half written."""
-        target = self.path / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.getpid()}")
-        try:
-            partial.write_bytes(content)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        plt.close(figure)
+        self.write(name, image.getvalue())
 
 
-def _as_json(value: Any) -> bytes:
-    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system frees the lock if this process is killed."""
+    import filelock
+
+    if path.is_file():
+        raise InputError(f"{path} is a file, not a folder. Choose another --out.")
+    new = [each for each in (path, *path.parents) if not each.exists()]
+    if not new and not (path / "run.json").exists() and not _unused(path):
+        raise InputError(f"{path} is not empty and is not a run's folder. Choose another --out.")
+    path.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise BusyError(f"Another run is writing to {path}. Wait for it, or stop it.") from None
+    try:
+        for left in [*path.glob(f".*{PARTIAL}"), *path.glob(f"*/.*{PARTIAL}")]:
+            left.unlink()
+        yield
+    finally:
+        if not (path / "run.json").exists():
+            with contextlib.suppress(OSError):
+                (path / _LOCK).unlink()
+                for each in new:
+                    each.rmdir()
+        lock.release()
 
 
-def _as_text(cell: Any) -> Any:
-    """Stop a spreadsheet from running a label as a formula."""
-    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky else cell
+def _unused(path: Path) -> bool:
+    """Whether it is empty, but for what a run that was killed at its start may leave."""
+    names = {each.name for each in path.iterdir() if not each.name.endswith(PARTIAL)}
+    return not names or (_LOCK in names and names <= {_LOCK, "config.json", "chunks"})
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def as_json(value: Any) -> bytes:
+    return (json.dumps(value, indent=2, ensure_ascii=False, default=str) + "\n").encode()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -73,7 +74,7 @@ def scorer(
     quantities: Quantities, priors: dict[str, Any], simulate: Any, draws: int, level: float
 ) -> Callable[[Array, list[Array]], dict[str, Array]]:
     """Maps a key and the clusters' logits to figures of shape (estimators, quantities)."""
-    kinds, truth = quantities.kinds, quantities.truth
+    kinds = quantities.kinds
     default = _default(quantities, simulate, draws) if "default" in priors else None
 
     def of_fits(fits: Estimate) -> tuple[Array, ...]:
@@ -87,7 +88,7 @@ def scorer(
         ends = jnp.quantile(values, jnp.array([1 - level, 1 + level], values.dtype) / 2, axis=0)
         return values.mean(axis=0), values.std(axis=0, ddof=1), *ends, converged
 
-    def score(key: Array, logits: list[Array]) -> dict[str, Array]:
+    def score(truth: Array, key: Array, logits: list[Array]) -> dict[str, Array]:
         # The compiler drops whichever of these no estimator uses.
         fits = estimate(kinds, logits)
         points = layered.likelihood_points(kinds, logits, fits, quantities.frank)
@@ -112,7 +113,7 @@ def scorer(
             "converged": converged[:, None] & jnp.isfinite(value),
         }
 
-    return score
+    return eqx.Partial(score, quantities.truth)
 
 
 def _default(quantities: Quantities, simulate: Any, draws: int) -> Callable[..., tuple[Array, ...]]:

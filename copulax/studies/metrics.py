@@ -1,6 +1,6 @@
 """Summaries of a study's replicates, each with its Monte Carlo error."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -21,20 +21,26 @@ def summarise(
     where both have one.
     """
     reach = NormalDist().inv_cdf((1 + level) / 2)
-    groups: Any = results.groupby(["method", "parameter"], sort=False)
-    good = results["converged"] & np.isfinite(results["estimate"])
-    keyed: Any = results.assign(se=results["se"].where(good).astype(float))
-    keys = ["replicate", "method", "parameter"]
-    keyed["run"] = keyed.groupby(keys).cumcount()  # Several runs may have been concatenated.
-    variances = keyed.pivot(index=["run", keys[0]], columns=keys[1:], values="se") ** 2
-    reference = variances[results["method"].iloc[0]]
-    rows = [
-        {"method": method, "parameter": name, "truth": truth[name]}
-        | _metrics(group, truth[name], reach)
-        | _efficiency(reference[name], variances[method, name])
-        for (method, name), group in groups
-    ]
+    groups: Any = results.groupby(["method", "parameter"], sort=False).indices
+    figures = results.filter(["replicate", "estimate", "se", "converged", "covered"])
+    first, rows = results["method"].iloc[0], []
+    # A group at a time, since a sorted copy of the whole table would double the memory.
+    for (method, name), places in sorted(groups.items(), key=lambda group: group[1][0]):
+        group, reference = figures.iloc[places], figures.iloc[groups[first, name]]
+        rows.append(
+            {"method": method, "parameter": name, "truth": truth[name]}
+            | _metrics(group, truth[name], reach)
+            | _efficiency(*_variances(reference).align(_variances(group)))
+        )
     return pd.DataFrame(rows)
+
+
+def _variances(group: Any) -> Any:
+    good = group["converged"] & np.isfinite(group["estimate"])
+    keys = group["replicate"]
+    if not keys.is_unique:  # Several runs have been concatenated.
+        keys = pd.MultiIndex.from_arrays([keys, group.groupby("replicate").cumcount()])
+    return (group["se"].where(good).astype(float) ** 2).set_axis(keys)
 
 
 def _metrics(group: Any, truth: float, reach: float) -> dict[str, float]:
@@ -44,7 +50,7 @@ def _metrics(group: Any, truth: float, reach: float) -> dict[str, float]:
     se = good["se"][has_se].astype(float)
     covered = good["covered"][has_se] if "covered" in good else errors[has_se].abs() <= reach * se
     covered = covered.astype(float)
-    spread = errors.std()
+    spread, rmse = errors.std(), (errors**2).mean() ** 0.5
     return {
         "ebias": errors.mean(),
         "ebias_mcse": errors.sem(),
@@ -55,6 +61,8 @@ def _metrics(group: Any, truth: float, reach: float) -> dict[str, float]:
         "ase_mcse": se.sem(),
         "ecp": covered.mean(),
         "ecp_mcse": covered.sem(),
+        "rmse": rmse,
+        "rmse_mcse": (errors**2).sem() / (2 * rmse or 1),
         "replicates": len(group),
         "failed": len(group) - len(good),
         "no_se": len(good) - len(se),
@@ -85,9 +93,19 @@ def rmse_ratio(squares: Any, reference: Any) -> dict[str, float]:
     return {"rmse_ratio": ratio**0.5, "rmse_ratio_mcse": error / (2 * ratio**0.5 or 1)}
 
 
-def average(results: pd.DataFrame) -> pd.DataFrame:
-    """The mean of each score of a `ScoreStudy`. `failed` counts the replicates that gave NaN."""
-    axes = [name for name in results if name not in ("replicate", "value")]
-    groups: Any = results.astype({"value": float}).groupby(axes, sort=False)["value"]
-    table = groups.agg(mean="mean", mean_mcse="sem", replicates="size")
-    return table.assign(failed=table["replicates"] - groups.count()).reset_index()
+def average(results: pd.DataFrame, axes: Sequence[str] | None = None) -> pd.DataFrame:
+    """The mean of each score of a `ScoreStudy`. `failed` counts the replicates that gave NaN.
+
+    Scores that came by name get a column `score`. By default the axes are the columns of text.
+    """
+    axes = list(results.select_dtypes(exclude=["number", "bool"]) if axes is None else axes)
+    scores, tables = results.columns.difference(["replicate", *axes], sort=False), []
+    for score in scores:
+        keys = [results[axis] for axis in axes] or np.zeros(len(results))
+        groups: Any = results[score].astype(float).groupby(keys, sort=False)
+        table = groups.agg(mean="mean", mean_mcse="sem", replicates="size")
+        table = table.assign(failed=table["replicates"] - groups.count()).reset_index(drop=not axes)
+        if list(scores) != ["value"]:
+            table.insert(len(axes), "score", score)
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)

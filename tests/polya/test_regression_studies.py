@@ -18,7 +18,7 @@ from copulax.studies.tail_free import tail_free
 
 def run(name, out, *overrides):
     design = load_config(catalogue.locate(name), overrides)
-    tables = design.run(RunFolder.claim(out, name, {}, design.inputs()), lambda *_: None)
+    tables = design.run(RunFolder(out), lambda *_: None)
     return pd.read_csv(out / "summary.csv"), tables
 
 
@@ -46,7 +46,7 @@ def test_the_study_gives_the_known_divergences(tmp_path):
     kl = summary[summary["measure"] == "kl"].set_index("method")["mean"]
     assert abs(kl["gaussian 0.3"] - 0.221) < 0.03  # Table E.7.
     assert_allclose(tables["K-L divergence"]["6.3.3"], kl)
-    assert len(load_config(catalogue.locate("polya-regression")).expand()) == 20
+    assert len(load_config(catalogue.locate("polya-regression")).conditions()) == 20
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import copulax as cx
 from copulax.studies import catalogue
 from copulax.studies.config import load_config
 from copulax.studies.launch import launch
-from copulax.studies.runner import replicate_keys
 from copulax.studies.samplers_baselines import langevin, random_walk
+from copulax.studies.study import replicate_keys
 from copulax.studies.targets import TARGETS
 from copulax.studies.targets_likelihoods import NormalMixture, likelihood
 

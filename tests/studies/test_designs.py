@@ -1,6 +1,5 @@
 """Scenarios, and the studies of selection and prediction against known truth."""
 
-import json
 import re
 
 import jax
@@ -20,7 +19,6 @@ from copulax.longitudinal.choice import Candidates
 from copulax.longitudinal.estimation import fit_margins
 from copulax.studies import catalogue
 from copulax.studies.config import load_config
-from copulax.studies.folder import RunFolder
 from copulax.studies.launch import launch
 from copulax.studies.simulation import SimulationDesign
 from copulax.studies.study import ScoreStudy
@@ -63,15 +61,6 @@ def test_scenarios_inherit_and_scores_are_averaged(tmp_path):
     pd.testing.assert_frame_equal(chunks, pd.read_csv(tmp_path / "replicates.csv"))
 
 
-def test_a_folder_written_before_a_key_existed_is_still_its_runs(tmp_path):
-    older = {"kind": "", "seed": 0, "replicates": 3}
-    RunFolder.claim(tmp_path, "test", older, {}).write_table("summary.csv", pd.DataFrame())
-    assert len(run(Shifted(**older), tmp_path)[0]) == 2
-    assert json.loads((tmp_path / "config.json").read_text()) == older
-    with pytest.raises(cx.InputError, match="another config"):
-        run(Shifted(**older, shift=1), tmp_path)
-
-
 @pytest.mark.parametrize(
     ("name", "count"),
     [
@@ -85,7 +74,7 @@ def test_a_folder_written_before_a_key_existed_is_still_its_runs(tmp_path):
 def test_shipped_studies_are_valid_and_survive_their_record(name, count):
     design = shipped(name)
     assert design.model_validate(design.model_dump(mode="json")) == design
-    assert len([scenario.model() for scenario in design.expand().values()]) == count
+    assert len([condition.design.model() for condition in design.conditions()]) == count
 
 
 def test_copulas_as_text_are_the_same_as_tables():
@@ -95,7 +84,7 @@ def test_copulas_as_text_are_the_same_as_tables():
 
 
 def test_each_block_follows_its_own_vine():
-    design = shipped("prediction").expand()["3S"]
+    design = shipped("prediction", "only=['3S']").conditions()[0].design
     vine = design.error_vine(design.model())
     copulas = {edge[:2]: c for edge, c in zip(vine.structure.edges, vine.pairs, strict=True)}
     found = [

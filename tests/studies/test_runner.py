@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from copulax.studies.metrics import summarise
-from copulax.studies.runner import replicate_keys, run_chunks
-from copulax.studies.study import Estimate, Study
+from copulax.studies.runner import run_chunks
+from copulax.studies.study import Estimate, Study, replicate_keys
 
 
 def simulate(key):

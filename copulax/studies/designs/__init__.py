@@ -13,6 +13,7 @@ from copulax.studies.designs.longitudinal_selection import LongitudinalSelection
 from copulax.studies.designs.longitudinal_study import LongitudinalStudy
 from copulax.studies.designs.margin_analysis import MarginAnalysis
 from copulax.studies.designs.mixture_posterior import MixturePosterior
+from copulax.studies.designs.own_study import OwnStudy
 from copulax.studies.designs.regression_analysis import RegressionAnalysis
 from copulax.studies.designs.regression_study import RegressionStudy, SplineStudy
 from copulax.studies.designs.returns_analysis import ReturnsAnalysis
@@ -20,6 +21,7 @@ from copulax.studies.designs.sampler_comparison import SamplerComparison
 from copulax.studies.designs.sampler_inference import SamplerInference
 
 DESIGNS: dict[str, type[Design]] = {
+    "own-study": OwnStudy,
     "longitudinal-study": LongitudinalStudy,
     "longitudinal-selection": LongitudinalSelection,
     "longitudinal-prediction": LongitudinalPrediction,

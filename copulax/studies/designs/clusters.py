@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from jax import Array
 
     from copulax.copulas.pair import PairCopula
+    from copulax.vines.vine import Vine
 
 MAX_CLUSTERS, MAX_ROWS = 500, 5_000_000
 Size = Annotated[int, Field(ge=1)]
@@ -32,7 +33,7 @@ class ClusterDesign(SimulationDesign):
 
     @model_validator(mode="after")
     def _check_clusters(self) -> Self:
-        if self.scenarios:
+        if self.is_template:
             return self
         crossed = len(self.families) * len(self.taus)
         if bool(self.copulas) == bool(crossed):
@@ -56,15 +57,18 @@ class ClusterDesign(SimulationDesign):
 
     def simulator(self) -> Callable[["Array"], list["Array"]]:
         """Gives each cluster's logits. A row runs through all clusters, as a Markov chain."""
+        import equinox as eqx
+
         import copulax as cx
-        from copulax.numerics.unit import gappy_logits
 
         link = self.link.build("link") if self.link else cx.pair("independence")
         chain = [copula for own in self.truths() for copula in (link, own)][1:]
         vine = cx.Vine.from_pairs(cx.Structure.dvine(len(chain) + 1, trees=1), chain)
+        return eqx.Partial(_simulate, vine, self.sizes)
 
-        def simulate(key: "Array") -> list["Array"]:
-            logits = gappy_logits(vine.sample(key, max(self.sizes)))
-            return [logits[:size, 2 * j : 2 * j + 2] for j, size in enumerate(self.sizes)]
 
-        return simulate
+def _simulate(vine: "Vine", sizes: list[int], key: "Array") -> list["Array"]:
+    from copulax.numerics.unit import gappy_logits
+
+    logits = gappy_logits(vine.sample(key, max(sizes)))
+    return [logits[:size, 2 * j : 2 * j + 2] for j, size in enumerate(sizes)]

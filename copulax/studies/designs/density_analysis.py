@@ -140,7 +140,6 @@ class DensityAnalysis(DataDesign):
         )
 
     def _draw(self, folder: RunFolder, laws: dict[str, Any], points: Any) -> None:
-        import matplotlib.pyplot as plt
 
         from copulax.plots.predictive import plot_densities
 
@@ -151,7 +150,6 @@ class DensityAnalysis(DataDesign):
         titles = [title(point) for point in points[self.covariates].to_dict("records")]
         observed = points.get(self.response)
         figure = plot_densities(laws, titles, observed=observed, response=self.response)
-        plt.close(figure)
         folder.write_figure("densities.png", figure)
 
 

@@ -19,7 +19,6 @@ class GroupingAnalysis(PairAnalysis, Grouping):
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         import jax
-        import matplotlib.pyplot as plt
         import pandas as pd
 
         import copulax as cx
@@ -62,7 +61,6 @@ class GroupingAnalysis(PairAnalysis, Grouping):
         }
         for name, figure in figures.items():
             folder.write_figure(f"{name}.png", figure)
-            plt.close(figure)
 
         doubt = f" (approximate: {clusters.caveat})" if clusters.caveat else ""
         shown = ["cluster", "pair", "group", "family", "mean", "sd", "bootstrap_se"]

@@ -40,6 +40,7 @@ class GroupingStudy(ClusterDesign, Grouping):
     def study(self) -> "ScoreStudy":
         from statistics import NormalDist
 
+        import equinox as eqx
         import jax.numpy as jnp
         import numpy as np
 
@@ -57,7 +58,7 @@ class GroupingStudy(ClusterDesign, Grouping):
         groups = in_order(list(map(repr, copulas)))
         tau, theta = np.array([(copula.tau, *copula.params) for copula in copulas]).T
 
-        def score(key: Any, logits: Any) -> dict[str, Any]:
+        def score(groups: Any, tau: Any, theta: Any, key: Any, logits: Any) -> dict[str, Any]:
             tables = GroupingTables.of(logits, self.candidates)
             partition, shares, (lower, upper) = _posterior(engine, key, tables, self.level)
             pooled, alone = tables.best_fits(partition), tables.best_fits()
@@ -79,9 +80,10 @@ class GroupingStudy(ClusterDesign, Grouping):
             }
 
         axes = {"method": ["grouped", "aic"], "cluster": [str(j + 1) for j in range(len(names))]}
-        return ScoreStudy(self.simulator(), score, axes, side_by_side=engine.method == "exact")
+        scorer = eqx.Partial(score, np.asarray(groups), tau, theta)
+        return ScoreStudy(self.simulator(), scorer, axes, side_by_side=engine.method == "exact")
 
-    def summarise(self, study: Any, results: Any) -> "pd.DataFrame":
+    def summarise(self, outline: Any, results: Any) -> "pd.DataFrame":
         import pandas as pd
 
         from copulax.studies import metrics

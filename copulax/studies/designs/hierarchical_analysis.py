@@ -56,7 +56,6 @@ class HierarchicalAnalysis(PairAnalysis, Comparison):
     def _fit(self, data: Transformed, number: int, folder: RunFolder) -> dict[str, tuple[Any, Any]]:
         """By method, one pair's estimates and its criteria."""
         import jax
-        import matplotlib.pyplot as plt
         import pandas as pd
 
         import copulax as cx
@@ -77,7 +76,6 @@ class HierarchicalAnalysis(PairAnalysis, Comparison):
             figure = cx.plot_forest(posterior, self.level)
             figure.suptitle(f"{name}: {method}", size=10, parse_math=False)
             folder.write_figure(f"forest-{number + 1}-{method}.png", figure)
-            plt.close(figure)
         pairs = {label: table[list(pair)] for label, table in data.raw.items()}
         return fits | {"normal": tables.normal_fits(pairs, self.level)}
 

@@ -62,7 +62,7 @@ class HierarchicalStudy(ClusterDesign, Comparison):
             simulate, score, {"method": list(self.priors), "parameter": quantities.names}
         )
 
-    def summarise(self, study: Any, results: Any) -> "pd.DataFrame":
+    def summarise(self, outline: Any, results: Any) -> "pd.DataFrame":
         import pandas as pd
 
         from copulax.studies import metrics

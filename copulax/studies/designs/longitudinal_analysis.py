@@ -3,7 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, field_validator, model_serializer
+from pydantic import Field, field_validator
 
 from copulax.errors import InputError, suggest
 from copulax.studies.baselines import VINE, Baseline, Horizon
@@ -35,10 +35,6 @@ class Model(Section):
     likelihood: Literal["composite", "full"] = "composite"
     between: str | list[str | tuple[str, int]] | None = None
 
-    @model_serializer(mode="wrap")
-    def _dump(self, dump: Any) -> Any:
-        return _without_defaults(self, dump(self), "likelihood", "between")
-
     def arguments(self) -> dict[str, Any]:
         given = {c.times: (c.family, c.rotation) for c in self.copulas or []}
         return dict(self, copulas=None if self.copulas is None else given)
@@ -69,10 +65,6 @@ class LongitudinalAnalysis(DataDesign):
     prediction: Prediction = Prediction()
     baselines: dict[str, Baseline] = Field(default={}, max_length=20)
     horizons: dict[str, Horizon] = Field(default={}, max_length=20)
-
-    @model_serializer(mode="wrap")
-    def _dump(self, dump: Any) -> Any:
-        return _without_defaults(self, dump(self), "baselines", "horizons")
 
     @field_validator("baselines")
     @classmethod
@@ -180,12 +172,6 @@ class LongitudinalAnalysis(DataDesign):
             raise InputError("No rows are left to fit to. Check the data and the holdout table.")
         names = {0: "", 1: "new subjects", 2: "later blocks", 3: "new subjects, later blocks"}
         return pd.Series(new + 2 * later).map(names.__getitem__)
-
-
-def _without_defaults(section: Section, values: dict[str, Any], *keys: str) -> dict[str, Any]:
-    """Omit unused keys that format 1 began without, so that its folders keep their digests."""
-    unused = [k for k in keys if getattr(section, k) == type(section).model_fields[k].default]
-    return {key: value for key, value in values.items() if key not in unused}
 
 
 def _accuracy(predictions: dict[str, Any]) -> "pd.DataFrame":

@@ -9,7 +9,7 @@ from copulax.studies.designs.panels import PanelDesign, blank
 if TYPE_CHECKING:
     import pandas as pd
 
-    from copulax.studies.study import Study
+    from copulax.studies.study import Estimate, Study
 
 Method = Literal["simultaneous", "two-stage", "full-simultaneous", "full-two-stage"]
 
@@ -23,17 +23,17 @@ class LongitudinalStudy(PanelDesign):
     @model_validator(mode="after")
     def _check_methods(self) -> Self:
         full = any(name.startswith("full-") for name in self.methods)
-        if full and not self.between and not self.scenarios:
+        if full and not self.between and not self.is_template:
             raise ValueError("The full likelihood needs a copula in `between`.")
         return self
 
     def study(self) -> "Study":
-        import jax
+        import equinox as eqx
 
         import copulax as cx
         from copulax.longitudinal.clusters import resolve_cluster
         from copulax.longitudinal.given import unfitted
-        from copulax.studies.study import Estimate, Study
+        from copulax.studies.study import Study
 
         true = self.model()
         block, between = true.without_between(), true.between
@@ -43,26 +43,22 @@ class LongitudinalStudy(PanelDesign):
         cluster, _ = resolve_cluster(self.cluster, self.subjects, self.blocks)
         labels = block.labels(range(1, self.times + 1), [("beta0", "beta1", "beta2")] * self.times)
 
-        def fitter(name: str) -> Any:
-            estimator = cx.fit_full if name.startswith("full-") else cx.fit_composite
-
-            def fit(_: jax.Array, panel: cx.Panel) -> Estimate:
-                result = estimator(assumed, panel, name.removeprefix("full-"), cluster)
-                values, errors = result.params[: len(labels)], result.standard_errors[: len(labels)]
-                return Estimate(values, errors, result.status == cx.Status.CONVERGED)
-
-            return fit
-
         truth = dict(zip(map(str, labels), block.params.tolist(), strict=True))
-        return Study(self.simulator(), {name: fitter(name) for name in self.methods}, truth)
-
-    def summarise(self, study: Any, results: "pd.DataFrame") -> "pd.DataFrame":
-        from copulax.studies.metrics import summarise
-
-        return summarise(results, study.truth, self.level)
+        fits = {name: eqx.Partial(_fit, assumed, name, cluster) for name in self.methods}
+        return Study(self.simulator(), fits, truth)
 
     def tables(self, summary: Any) -> dict[str, "pd.DataFrame"]:
         shown = ["parameter", "truth", "ebias", "ese", "ase", "ecp", "ecp_mcse"]
         shown += ["efficiency"] * (len(self.methods) > 1) + ["failed"]
         shown += ["no_se"] * bool(summary["no_se"].any())
         return {name: table[shown] for name, table in summary.groupby("method", sort=False)}
+
+
+def _fit(assumed: Any, name: str, cluster: Any, _: Any, panel: Any) -> "Estimate":
+    import copulax as cx
+
+    estimator = cx.fit_full if name.startswith("full-") else cx.fit_composite
+    result = estimator(assumed, panel, name.removeprefix("full-"), cluster)
+    block = slice(len(assumed.without_between().params))
+    converged = result.status == cx.Status.CONVERGED
+    return cx.Estimate(result.params[block], result.standard_errors[block], converged)

@@ -29,7 +29,6 @@ class MixturePosterior(SamplerChoice, DataDesign):
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         import jax
-        import matplotlib.pyplot as plt
         import pandas as pd
 
         from copulax.plots.posteriors import plot_mixture
@@ -50,7 +49,6 @@ class MixturePosterior(SamplerChoice, DataDesign):
             draws = jax.device_get(model.parts(run.unweighted(key, 5000)))
             figure = plot_mixture(data, self.column, *draws)
             folder.write_figure(f"{name}.png", figure)
-            plt.close(figure)
         hidden = ["evaluations", "log_evidence", "pareto_k", "beta", "acceptance"]
         return {
             "Components in order of their means": pd.concat(summaries).iloc[:, :7],

@@ -5,7 +5,7 @@ At time l of block k the mean is link⁻¹(β₀ₗ + β₁ₗ x + β₂ₗ k), 
 
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -100,23 +100,25 @@ class PanelDesign(SimulationDesign):
         return cx.block_vine(model.vine, self.blocks, model.between)
 
     def simulator(self) -> Callable[["Array"], "Panel"]:
-        import jax
-        import jax.numpy as jnp
+        import equinox as eqx
+        import numpy as np
 
-        import copulax as cx
+        model, shape = self.model(), (self.subjects, self.blocks, self.times)
+        ends = np.array(self.covariate_range, self.precision)
+        return eqx.Partial(_simulate, model.margins, self.error_vine(model), shape, ends)
 
-        model = self.model()
-        vine, shape = self.error_vine(model), (self.subjects, self.blocks, self.times)
 
-        def simulate(key: jax.Array) -> cx.Panel:
-            x_key, y_key = jax.random.split(key)
-            x = jax.random.uniform(x_key, shape, self.precision, *self.covariate_range)
-            block = jnp.arange(1, self.blocks + 1, dtype=x.dtype)[:, None]
-            designs = jnp.stack(jnp.broadcast_arrays(jnp.ones_like(x), x, block), axis=-1)
-            y = cx.simulate_longitudinal(y_key, model.margins, vine, designs)
-            return cx.Panel.balanced(y, designs)
+def _simulate(margins: Any, vine: "Vine", shape: Any, ends: "Array", key: "Array") -> "Panel":
+    import jax
+    import jax.numpy as jnp
 
-        return simulate
+    import copulax as cx
+
+    x_key, y_key = jax.random.split(key)
+    x = jax.random.uniform(x_key, shape, ends.dtype, *ends)
+    block = jnp.arange(1, shape[1] + 1, dtype=x.dtype)[:, None]
+    designs = jnp.stack(jnp.broadcast_arrays(jnp.ones_like(x), x, block), axis=-1)
+    return cx.Panel.balanced(cx.simulate_longitudinal(y_key, margins, vine, designs), designs)
 
 
 def blank(model: "VineRegression") -> "VineRegression":

@@ -22,7 +22,6 @@ class RegressionAnalysis(DataDesign, Models):
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
         import jax
-        import matplotlib.pyplot as plt
 
         import copulax as cx
 
@@ -53,7 +52,6 @@ class RegressionAnalysis(DataDesign, Models):
             figures["traces"] = cx.plot_traces(fit)
         for name, figure in figures.items():
             folder.write_figure(f"{name}.png", figure)
-            plt.close(figure)
         shown = coefficients.filter(["parameter", "mean", "sd", "inclusion", "r_hat"])
         return {"Held-out log scores": scores.table.reset_index(), f"{scores.best}": shown}
 

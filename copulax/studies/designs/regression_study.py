@@ -45,12 +45,12 @@ class RegressionStudy(_Recovery):
         frame = self.covariates.frame(self.seed, self.rows)
         return coefficient_study(self.recipes(self.precision), frame, self.truth, self.level)
 
-    def summarise(self, study: Any, results: Any) -> "pd.DataFrame":
+    def summarise(self, outline: Any, results: Any) -> "pd.DataFrame":
         import pandas as pd
 
         from copulax.studies import metrics
 
-        truth = dict.fromkeys(study.axes["parameter"], 0.0) | self.truth
+        truth = dict.fromkeys(outline.axes["parameter"], 0.0) | self.truth
         table = metrics.summarise(results, truth, self.level).filter(regex="^(?!efficiency)")
         errors = (results.estimate - results.parameter.map(truth)).abs() / results.se
         groups = results.assign(z=errors).groupby(["method", "parameter"], sort=False)

@@ -4,7 +4,6 @@ import contextlib
 from typing import TYPE_CHECKING, Any, Literal
 
 from copulax.errors import ConvergenceError
-from copulax.studies.design import Report
 from copulax.studies.folder import RunFolder
 from copulax.studies.samplers import Sampler, SamplerChoice
 from copulax.studies.simulation import SimulationDesign
@@ -45,21 +44,15 @@ class SamplerComparison(SamplerChoice, SimulationDesign):
         axes = {"sampler": list(samplers), "score": _SCORES}
         return ScoreStudy(lambda _: jnp.zeros(1), score, axes)
 
-    def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
-        tables = super().run(folder, report)
-        for name, design in self.expand().items():
-            if design.plots:
-                report(f"Plotting {name or design.target}", None)
-                design._plot(folder, f"{name or design.target}.png")
-        return tables
-
-    def _plot(self, folder: RunFolder, name: str) -> None:
+    def draw(self, folder: RunFolder, name: str) -> None:
         """The points of the first replicate."""
+        file = f"{name or self.target}.png"
+        if not self.plots or (folder.path / file).exists():
+            return
         import jax
-        import matplotlib.pyplot as plt
 
         from copulax.plots.posteriors import plot_draws
-        from copulax.studies.runner import replicate_keys
+        from copulax.studies.study import replicate_keys
         from copulax.studies.targets import TARGETS
 
         target, key = TARGETS[self.target], replicate_keys(self.seed, 0)[1]
@@ -70,8 +63,7 @@ class SamplerComparison(SamplerChoice, SimulationDesign):
                 draws[label] = jax.device_get(run.unweighted(key, 5000))
         if draws:
             figure = plot_draws(draws, target.lower, target.upper)
-            folder.write_figure(name, figure)
-            plt.close(figure)
+            folder.write_figure(file, figure)
 
     def tables(self, summary: Any) -> dict[str, "pd.DataFrame"]:
         means = summary.set_index(["sampler", "score"])["mean"].unstack(sort=False)

@@ -25,6 +25,7 @@ class SamplerInference(SamplerChoice, SimulationDesign):
     level: float = Field(0.95, gt=0, lt=1)
 
     def study(self) -> "Study":
+        import equinox as eqx
         import jax
         import jax.numpy as jnp
 
@@ -40,25 +41,20 @@ class SamplerInference(SamplerChoice, SimulationDesign):
             raise InputError("truth must lie between lower and upper.")
 
         def fitter(sampler: Sampler) -> Any:
-            def fit(key: jax.Array, data: jax.Array) -> Estimate:
+            def fit(truth: jax.Array, key: jax.Array, data: jax.Array) -> Estimate:
                 log_density = lambda beta: model.log_prob(beta, data).sum()  # noqa: E731
                 run = sampler.run(key, log_density, self.lower, self.upper, truth)
                 mean = matmul(run.weights, run.points)
                 sd = jnp.sqrt(matmul(run.weights, (run.points - mean) ** 2))
                 return Estimate(mean, sd, run.weights.sum() > 0)
 
-            return fit
+            return eqx.Partial(fit, truth)
 
         return Study(
-            lambda key: model.simulate(key, truth, self.observations),
+            eqx.Partial(lambda truth, key: model.simulate(key, truth, self.observations), truth),
             {name: fitter(sampler) for name, sampler in self.chosen().items()},
             dict(zip(model.names, self.truth, strict=True)),
         )
-
-    def summarise(self, study: Any, results: "pd.DataFrame") -> "pd.DataFrame":
-        from copulax.studies.metrics import summarise
-
-        return summarise(results, study.truth, self.level)
 
     def tables(self, summary: Any) -> dict[str, "pd.DataFrame"]:
         shown = ["method", "parameter", "truth", "ebias", "ese", "ase", "ecp", "failed"]

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from copulax import bayes, datasets, polya, regression
     from copulax.bayes.dirichlet.fitting import group_copulas, grouping_tables
     from copulax.bayes.dirichlet.model import grouping_model
     from copulax.bayes.dirichlet.partitions import compare_partitions
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from copulax.copulas.multivariate.likelihood import multivariate_mle
     from copulax.copulas.pair import PairCopula, pair, pair_from_tau
     from copulax.errors import ConvergenceError, CopulaxError, InputError
+    from copulax.io.saving import load, save
     from copulax.io.tables import read_table
     from copulax.joint.distribution import Joint
     from copulax.joint.fitting import fit_joint
@@ -81,6 +83,7 @@ _EXPORTS = {
     "copulas.multivariate.likelihood": ("multivariate_mle",),
     "copulas.pair": ("PairCopula", "pair", "pair_from_tau"),
     "errors": ("ConvergenceError", "CopulaxError", "InputError"),
+    "io.saving": ("load", "save"),
     "io.tables": ("read_table",),
     "joint.distribution": ("Joint",),
     "joint.fitting": ("fit_joint",),
@@ -122,11 +125,14 @@ _EXPORTS = {
     "vines.vine": ("Vine",),
     "vines.vuong": ("vuong_test",),
 }
+_PACKAGES = ("bayes", "datasets", "polya", "regression")
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"copulax.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'copulax' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"copulax.{_MODULES[name]}"), name)
@@ -134,4 +140,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_MODULES)
+    return sorted([*_MODULES, *_PACKAGES])

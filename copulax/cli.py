@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from copulax.errors import CopulaxError, InputError
+from copulax.errors import CopulaxError, InputError, check_choice
 from copulax.studies import catalogue
 
 if TYPE_CHECKING:
@@ -91,6 +91,30 @@ def rebuild(folder: Annotated[Path, typer.Argument(help="A run's folder.")]) -> 
 
         page, tables = rebuild_report(folder)
     _show(tables, f"The report is {page}")
+
+
+@app.command()
+def dataset(
+    name: Annotated[str, typer.Argument(help="vertebral, power-plant or ontario.")],
+    file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
+) -> None:
+    """Fetch one of the thesis's data sets, as the table that its configs read."""
+    with _messages():
+        from copulax import datasets
+        from copulax.io.writing import as_csv, atomically
+
+        loaders = {
+            "vertebral": datasets.vertebral_column,
+            "power-plant": datasets.power_plant,
+            "ontario": datasets.ontario_temperatures,
+        }
+        check_choice("data set", name, loaders)
+        if file.exists():
+            raise InputError(f"{file} exists already. Choose another name.")
+        frame = loaders[name]()
+        with atomically(file) as target:
+            target.write(as_csv(frame).encode())
+    typer.echo(f"{frame.attrs['credit']}. Licence: {frame.attrs['licence']}.")
 
 
 def _console(stderr: bool = False) -> "Console":

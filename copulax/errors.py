@@ -25,9 +25,10 @@ class MissingExtraError(CopulaxError, ModuleNotFoundError):
 def suggest(name: object, choices: Collection[object]) -> str:
     """A sentence that offers the choice nearest to `name`, or else lists the choices."""
     spelled = [str(choice) for choice in choices]
-    nearest = difflib.get_close_matches(str(name).lower(), spelled, n=1, cutoff=0.7)
+    folded = {choice.lower(): choice for choice in spelled}
+    nearest = difflib.get_close_matches(str(name).lower(), folded, n=1, cutoff=0.7)
     if nearest:
-        return f"Did you mean {nearest[0]!r}?"
+        return f"Did you mean {folded[nearest[0]]!r}?"
     return f"Choose from: {', '.join(spelled[:20])}{', ...' if len(spelled) > 20 else '.'}"
 
 
@@ -43,5 +44,5 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f'This needs {module}. In a clone of copulax, run: pip install -e ".[{extra}]"'
+            f'This needs {module}. In a clone of copulax, run: pip install ".[{extra}]"'
         ) from error

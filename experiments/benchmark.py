@@ -1,165 +1,165 @@
-"""Time copulax beside pyvinecopulib, in one process.
+"""Time every estimator, kernel and prediction, beside its peer on the same cores.
 
-    python experiments/benchmark.py
+    python experiments/benchmark.py                       # Everything; about an hour on two cores.
+    python experiments/benchmark.py select_vine --sizes usual --interfaces eager
 
-Cold is the first call, compiling included. Warm is the median of later calls. Both libraries are
-given NumPy arrays, each in the memory order that it prefers.
+cold    the first call in a new process, with an empty compilation cache
+cached  the first call in another new process, with the cache that the first one filled
+warm    the median of later calls
+ratio   the peer's warm time over ours; for samplers, of effective draws a second
+GiB     the process's peak memory, before the peer runs
+
+For the command line, cold and cached are the whole command's time. Needs the extra `benchmark`.
 """
 
-from functools import partial
+import argparse
+import importlib
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
-import pyvinecopulib as pv
-from scipy import optimize, special, stats
-from timing import compare, seconds, warm
+from benchmarks import CASES, CORES
 
 import copulax as cx
-from copulax.studies import catalogue
-from copulax.studies.config import load_config
 
-cx.enable_x64()
-
-PARAMS = {
-    "gaussian": [0.6],
-    "student": [0.6, 4.5],
-    "clayton": [2.0],
-    "gumbel": [2.0],
-    "frank": [5.0],
-    "joe": [2.0],
-    "bb1": [0.8, 1.5],
-    "bb6": [1.4, 1.5],
-    "bb7": [1.8, 1.2],
-    "bb8": [3.0, 0.8],
-    "tawn": [0.5, 0.9, 3.0],
-}
+SIZES, INTERFACES = ("small", "usual", "large"), ("eager", "jitted", "command")
+for _module in ("copulas", "longitudinal", "bayes", "regression", "polya"):
+    importlib.import_module(f"benchmarks.{_module}")
 
 
-def bicop(family, params):
-    return pv.Bicop(getattr(pv.BicopFamily, family), parameters=np.array(params, float)[:, None])
+def timed(call):
+    start = time.perf_counter()
+    result = jax.block_until_ready(call())
+    return time.perf_counter() - start, result
 
 
-def kernels(points=300_000):
-    u = np.random.default_rng(0).uniform(size=(points, 2))
-    by_column, rows = np.asfortranarray(u), []
-    for family, params in PARAMS.items():
-        ours, theirs = cx.pair(family, params), bicop(family, params)
-        for name, peer in {"log_prob": "pdf", "hfunc1": "hfunc1", "hinv1": "hinv1"}.items():
-            method = getattr(ours, name)
-            cold, each = seconds(method, u), warm(method, u)
-            ratio = warm(getattr(theirs, peer), by_column, repeats=3) / each
-            seconds(method, u[:100])
-            small = warm(method, u[:100], repeats=99)
-            rows.append((family, name, ratio, each / points * 1e9, cold, small * 1e6))
-    columns = ["family", "method", "ratio", "ns a point", "cold s", "µs for 100"]
-    table = pd.DataFrame(rows, columns=columns)
-    print(table.pivot_table(index="family", columns="method", sort=False).round(1).to_string())
-    print(table.groupby("method").ratio.agg([stats.gmean, "min"]).round(1))
-    print(f"All: geometric mean {stats.gmean(table.ratio):.1f}x, least {table.ratio.min():.1f}x\n")
+def settled(call, first, allowed=1.5):
+    """The median of as many calls as fit in the allowed time, and at least one."""
+    times = [timed(call)[0] if first is None else first]
+    while sum(times) + times[-1] < allowed and len(times) < 300:
+        times.append(timed(call)[0])
+    return float(np.median(times))
 
 
-def fitting():
-    controls = pv.FitControlsBicop(family_set=pv.families.parametric, preselect_families=False)
-    for rows in (200, 20_000):
-        u = bicop("bb1", PARAMS["bb1"]).sample(rows, seeds=[1])
-        compare(
-            f"fit_pair, bb1, n = {rows}",
-            partial(cx.fit_pair, u, "bb1"),
-            partial(bicop("bb1", [1, 2]).fit, u),
-        )
-        compare(
-            f"select_pair, n = {rows}",
-            partial(cx.select_pair, u),
-            partial(pv.Bicop.from_data, u, controls=controls),
-        )
-
-
-def peer_fit(model, panel):
-    """The composite likelihood by pyvinecopulib under L-BFGS-B, from the two-stage start."""
-    y, x = np.asarray(panel.y), np.asarray(panel.x)
-    families = [copula.family for copula in model.vine.pairs]
-    structure = pv.CVineStructure([4, 3, 2, 1])
-
-    def vine(theta):
-        # Its columns run from the last time to the first; these families are exchangeable.
-        pairs = [bicop(family, [value]) for family, value in zip(families, theta, strict=True)]
-        trees = [pairs[:3][::-1], pairs[3:5][::-1], pairs[5:]]
-        return pv.Vinecop.from_structure(structure=structure, pair_copulas=trees)
-
-    def standardise(table):
-        return (y - np.einsum("rtc,tc->rt", x, table[:, :3])) / table[:, 3]
-
-    def objective(params):
-        table = params[:16].reshape(4, 4)
-        z = standardise(table)
-        margins = -0.5 * np.sum(z * z + np.log(2 * np.pi * table[:, 3] ** 2))
-        return -margins - vine(params[16:]).loglik(np.asfortranarray(special.ndtr(z)))
-
-    fits = [np.linalg.lstsq(x[:, t], y[:, t]) for t in range(4)]
-    table = np.array([[*fit[0], np.sqrt(fit[1][0] / len(y))] for fit in fits])
-    start = vine(model.vine.params)
-    start.fit(special.ndtr(standardise(table)))
-    theta = [value.item() for tree in start.parameters for value in tree[::-1]]
-    limits = {
-        "clayton": (0.01, 28),
-        "gumbel": (1, 50),
-        "gaussian": (-0.99, 0.99),
-        "frank": (0.01, 35),
+def measure(name, size, interface, stage, folder):
+    """Runs in a process of its own."""
+    cx.enable_x64()
+    warnings.simplefilter("ignore")
+    build, _, sizes, _ = CASES[name]
+    case = build(sizes[size])
+    found = {
+        "interfaces": ["eager"] + ["jitted"] * bool(case.jitted) + ["command"] * bool(case.config)
     }
-    bounds = ([(None, None)] * 3 + [(0.01, None)]) * 4 + [limits[family] for family in families]
-    return optimize.minimize(objective, [*table.ravel(), *theta], method="L-BFGS-B", bounds=bounds)
+    if case.config:
+        Path(folder, "case.toml").write_text(f'data = "table.csv"\n{case.config[0]}')
+        case.config[1].to_csv(Path(folder, "table.csv"), index=False)
+    call = getattr(case, interface)
+    found[stage], result = timed(call)
+    if stage == "cold":
+        found["warm"] = settled(call, None)
+        found["GiB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        found["worth"] = float(case.worth(result))
+    if stage == "cold" and interface == "eager" and case.peer:
+        first, theirs = timed(case.peer)
+        # A slow peer that compiles nothing needs no second call.
+        plain = CASES[name][3].startswith(("pyvine", "NGBoost")) and first > 3
+        found["peer"] = settled(case.peer, first if plain else None)
+        found["peer's worth"] = float(case.worth(theirs))
+    print(json.dumps(found))
 
 
-def long_frame(panel):
-    rows, times = panel.y.shape
-    columns = {"y": panel.y.ravel(), "x": panel.x[..., 1].ravel(), "t": np.tile(range(times), rows)}
-    return pd.DataFrame(
-        columns | {"i": panel.subject.repeat(times), "k": panel.block.repeat(times)}
+def child(arguments, cache):
+    settings = {
+        "JAX_COMPILATION_CACHE_DIR": str(cache),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, env=os.environ | settings
     )
 
 
-def composite():
-    design = load_config(catalogue.locate("table-2-2"))
-    model, study = design.model(), design.study()
-    panels = [jax.device_get(study.simulate(jax.random.key(seed))) for seed in range(5)]
-    peer = np.median([seconds(peer_fit, model, panel) for panel in panels])
-    gain = cx.fit_composite(model, panels[0]).log_likelihood + peer_fit(model, panels[0]).fun
-    print(f"Peer's composite fit: {peer:.2f} s. Our log-likelihood is higher by {gain:.1e}.")
+def in_process(name, size, interface, stage, folder):
+    process = child([__file__, "--one", name, size, interface, stage, folder], folder / interface)
+    output = process.communicate()[0]
+    return {} if process.returncode else json.loads(output.splitlines()[-1])
 
-    jax.clear_caches()
-    roles = {"formula": "y ~ x + k", "subject": "i", "block": "k", "time": "t"}
-    pairs = zip(model.vine.structure.edges, model.vine.pairs, strict=True)
-    given = roles | {"copulas": {edge[:2]: copula.family for edge, copula in pairs}}
-    frames = [long_frame(panel) for panel in panels]
-    calls = {
-        "jit(fit_composite)": (
-            jax.jit(lambda p: cx.fit_composite(model, p, standard_errors=False)),
-            panels,
-        ),
-        "jit(fit_composite), standard errors": (
-            jax.jit(lambda p: cx.fit_composite(model, p)),
-            panels,
-        ),
-        "fit_composite": (lambda p: cx.fit_composite(model, p, standard_errors=False), panels),
-        "fit_composite, standard errors": (lambda p: cx.fit_composite(model, p), panels),
-        "fit_longitudinal": (
-            lambda f: cx.fit_longitudinal(f, **given, standard_errors=False),
-            frames,
-        ),
-        "fit_longitudinal, standard errors": (lambda f: cx.fit_longitudinal(f, **given), frames),
-        "fit_longitudinal, and selection": (lambda f: cx.fit_longitudinal(f, **roles), frames),
-    }
-    for name, (call, inputs) in calls.items():
-        jax.clear_caches()
-        cold, each = seconds(call, inputs[0]), np.median([warm(call, i, repeats=3) for i in inputs])
-        print(f"{name:38} cold {cold:5.1f} s   warm {each * 1e3:6.1f} ms   {peer / each:5.0f}x")
+
+def by_command(folder, stages):
+    found = {}
+    for stage in stages:
+        arguments = ["-m", "copulax", "run", folder / "case.toml", "--out", folder / stage]
+        start, process = time.perf_counter(), child(arguments, folder / "command")
+        process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if not status:
+            found |= {stage: time.perf_counter() - start, "GiB": usage.ru_maxrss / 2**20}
+    return found
+
+
+def rows_of(name, size, interfaces, stages):
+    _, kind, sizes, peer = CASES[name]
+    with tempfile.TemporaryDirectory() as folder:
+        folder = Path(folder)
+        first = in_process(name, size, "eager", "cold", folder)
+        for interface in (
+            each for each in first.get("interfaces", ["eager"]) if each in interfaces
+        ):
+            if interface == "command":
+                found = by_command(folder, stages)
+            else:
+                found = (
+                    first
+                    if interface == "eager"
+                    else in_process(name, size, interface, "cold", folder)
+                )
+                if "cached" in stages:
+                    found = found | in_process(name, size, interface, "cached", folder)
+            row = {
+                "case": name,
+                "kind": kind,
+                "size": size,
+                "n": sizes[size],
+                "interface": interface,
+            }
+            row |= {key: found.get(key) for key in ("cold", "cached", "warm", "GiB")}
+            if "peer" in first and "warm" in found:
+                ratio = first["peer"] / found["warm"] * found["worth"] / first["peer's worth"]
+                row |= {"peer": first["peer"], "ratio": ratio, "of": peer}
+            yield row
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=" ".join(CASES))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
+    parser.add_argument("--no-cached", action="store_true", help="skip the second process")
+    parser.add_argument("--out", type=Path, default=Path("results/benchmark.csv"))
+    given = parser.parse_args()
+    given.out.parent.mkdir(parents=True, exist_ok=True)
+    print(f"JAX {jax.__version__}, {CORES} cores; times are in seconds")
+    rows, stages = [], ["cold", "cached"][: 2 - given.no_cached]
+    for name in given.cases:
+        for size in given.sizes:
+            for row in rows_of(name, size, given.interfaces, stages):
+                figures = (f"{k} {v:.3g}" for k, v in row.items() if isinstance(v, float))
+                print(f"{name:24}{size:6}{row['interface']:8}", *figures, sep="  ", flush=True)
+                pd.DataFrame(rows := [*rows, row]).to_csv(given.out, index=False)
+    table = pd.DataFrame(rows).reindex(columns=["kind", "size", "interface", "ratio"]).dropna()
+    means = table.groupby(["kind", "size", "interface"]).ratio
+    print(means.agg(geometric_mean=lambda own: np.exp(np.log(own).mean()), least="min").round(2))
 
 
 if __name__ == "__main__":
-    print(
-        f"JAX {jax.__version__} on {jax.devices()[0].device_kind}; pyvinecopulib {pv.__version__}\n"
-    )
-    kernels()
-    fitting()
-    composite()
+    measure(*sys.argv[2:]) if sys.argv[1:2] == ["--one"] else main()

@@ -10,6 +10,7 @@ from scipy import special
 
 from copulax.bayes.scales import RANKS, margin_families, to_logits
 from copulax.errors import InputError, check_choice
+from copulax.frames.columns import as_frame
 from copulax.margins.ranks import pseudo_observations
 from copulax.numerics.precision import as_float
 
@@ -108,7 +109,7 @@ def _as_list(names: Any) -> list[Any]:
 
 def _split(frame: Any, cluster: Any, columns: Any, subject: Any, nesting: Any) -> tuple:
     """A data frame's labels, tables, subjects and extra levels, by cluster."""
-    frame = frame if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame.to_dict())
+    frame = as_frame(frame)
     keys, outer = _as_list("cluster" if cluster is None else cluster), _as_list(nesting)
     roles = [*keys, *outer, *_as_list(subject)]
     columns = [name for name in frame if name not in roles] if columns is None else list(columns)
@@ -140,7 +141,9 @@ def _as_tables(labels: pd.Index, arrays: list[Any]) -> list[np.ndarray]:
                 f"Cluster {label!r} has shape {x.shape}, but each cluster must be a table with a "
                 f"row for each observation and {max(width, 2)} columns."
             )
-    dtype = np.result_type(*(x.dtype for x in [x for x in values if x.size] or values))
+    if not any(x.size for x in values):
+        raise InputError("The clusters have no rows.")
+    dtype = np.result_type(*(x.dtype for x in values if x.size))
     return [x.reshape(-1, width).astype(dtype) for x in values]
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from jax import Array
 from scipy import special
 
-from copulax.copulas.result import Fit
 from copulax.errors import CopulaxError, InputError, check_choice
 from copulax.margins.families import FAMILIES
 from copulax.margins.fitting import fit_margin
 from copulax.margins.ranks import pseudo_observations
 from copulax.margins.univariate import Margin
+from copulax.numerics.fits import Fit
 from copulax.numerics.padding import pad
 
 MIN_ROWS = 10  # With fewer, ranks often agree exactly, which no copula can fit.

@@ -59,7 +59,8 @@ _LIMITS = {
 def parse(text: str | bytes, what: str) -> dict[str, Any]:
     """The object in a JSON text."""
     try:
-        record = json.loads(text.encode() if isinstance(text, str) else text, parse_float=_number)
+        content = text.encode() if isinstance(text, str) else text
+        record = json.loads(content, parse_float=_number, parse_int=_number)
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             f"This is not the JSON text of {what}: {error}. For a file, pass its contents."
@@ -69,7 +70,7 @@ def parse(text: str | bytes, what: str) -> dict[str, Any]:
 
 def _number(digits: str) -> float:
     """R and others write whole numbers with a point."""
-    return int(value) if (value := float(digits)).is_integer() else value
+    return int(value) if (value := float(digits)).is_integer() and abs(value) < 2**53 else value
 
 
 def field(record: dict[str, Any], key: str, kind: type[T]) -> T:

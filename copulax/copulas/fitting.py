@@ -11,9 +11,10 @@ from copulax.copulas.families import FAMILIES
 from copulax.copulas.likelihood import complete_logits, observed_information
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula
-from copulax.copulas.result import Tabled
 from copulax.copulas.rotation import check_rotation
-from copulax.copulas.search import Search, penalty
+from copulax.copulas.search import Search
+from copulax.numerics.fits import Tabled, penalty
+from copulax.numerics.information import invert
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.padding import pad
 
@@ -104,16 +105,14 @@ def _fit(
         model,
         float(search.solutions.log_likelihood[best]),
         search.size,
-        _invert(np.asarray(information, np.float64)[:count, :count], ~at_bound),
+        _covariance(np.asarray(information, np.float64)[:count, :count], at_bound),
         at_bound,
         bool(status == Status.CONVERGED),
     )
 
 
-def _invert(information: np.ndarray, interior: np.ndarray) -> np.ndarray:
-    informed = interior & (np.diag(information) > 1e-8)
-    block = np.ix_(informed, informed)
-    covariance = np.full_like(information, np.nan)
-    if np.all(np.linalg.eigvalsh(information[block]) > 0):
-        covariance[block] = np.linalg.inv(information[block])
-    return covariance
+def _covariance(information: np.ndarray, at_bound: np.ndarray) -> np.ndarray:
+    """NaN throughout unless the estimate is a peak."""
+    idle = at_bound | ~(np.diag(information) > 1e-8)
+    peaked = np.all(np.linalg.eigvalsh(information[np.ix_(~idle, ~idle)]) > 0)
+    return invert(information, idle | ~peaked)

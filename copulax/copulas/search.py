@@ -1,6 +1,5 @@
 """Fitting every candidate family to one sample, and comparing them."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from copulax.copulas.likelihood import EXHAUSTIVE, Race, fit_candidates, list_candidates
 from copulax.copulas.menu import Coded, Menu
-from copulax.errors import check_choice
+from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Solution
 from copulax.numerics.threads import host_jit
 
@@ -59,9 +58,3 @@ class Search:
     def coded(self, index: int) -> Coded:
         family, rotation, _ = self.candidates[index]
         return Coded(family, rotation, self.solutions.params[index])
-
-
-def penalty(criterion: str, size: float) -> float:
-    """What an information criterion charges for each parameter."""
-    check_choice("criterion", criterion, ("aic", "bic"))
-    return 2.0 if criterion == "aic" else math.log(max(size, 1))

@@ -1,1 +1,1 @@
-"""Reading tables."""
+"""Files: tables of data, and saved models."""

@@ -1,21 +1,24 @@
-"""Reading a table of data from a delimited text file."""
+"""The one reader of users' tables."""
 
-import csv
-import io
-import itertools
-from collections.abc import Iterator, Sequence
+import decimal as decimals
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import numpy as np
 import pandas as pd
 
-from copulax.errors import InputError, suggest
+from copulax.errors import InputError, check_choice
+from copulax.frames.dates import ORDERS, as_dates
+from copulax.io import sources
 
 MAX_BYTES = 1 << 30
-_HEADER_ROWS = 100  # How far down the header may lie.
-_MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", ".", "?"]
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
+_MISSING = [
+    *("", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "nat", "\\n"),
+    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"),
+]
 
 
 def read_table(
@@ -24,134 +27,129 @@ def read_table(
     *,
     text: Sequence[str] = (),
     decimal: str | None = None,
+    dates: str | None = None,
+    missing: Sequence[str | float] = (),
+    sheet: str | int | None = None,
+    encoding: str | None = None,
     line_numbers: bool = False,
 ) -> pd.DataFrame:
-    """Read some columns of a file separated by commas, semicolons, tabs or bars.
+    """Read some columns of a CSV, TSV, Excel or Parquet file.
 
     The header is the first row that holds all the wanted columns, whatever their letter case and
     surrounding spaces. Empty rows are skipped. A column becomes numeric if all of it can.
 
     Args:
-        path: The file.
+        path: The file. Workbooks and Parquet files are known by their suffix.
         columns: The wanted columns; the result uses these spellings.
         text: Those of them that hold labels, in which "007" and "NA" stay as they are.
         decimal: "." or ",". Needed only where the numbers could be read both ways.
+        dates: "day-first" or "month-first", to rewrite each column of dates as 2015-02-06.
+        missing: Further marks of a gap, such as -9999.9.
+        sheet: A sheet's name, or its number from 1. Needed only where several hold the columns.
+        encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
         line_numbers: Index the rows by their line in the file.
     """
-    path, columns = Path(path), list(dict.fromkeys(columns))
-    content = _decode(path)
+    path, columns, text = Path(path), _listed(columns), _listed(text)
+    if not columns or not all(isinstance(name, str) for name in columns):
+        raise InputError(f"columns must be a list of names, but is {columns}.")
+    check_choice("decimal mark", decimal or ".", ".,")
+    check_choice("order of dates", dates or ORDERS[0], ORDERS)
+    for name in text:
+        check_choice("column", name, columns)
     try:
-        delimiter, start, header = _find_header(content, columns)
-        records = dict(_records(content, delimiter))
-        rows = {
-            line: _aligned(row, len(header), line) for line, row in records.items() if line > start
-        }
-        places = [header.index(_folded(name)) for name in columns]
-        cells = [[row[place] for place in places] for row in rows.values()]
-        frame = pd.DataFrame(cells, pd.Index(rows, name="line"), pd.Index(columns), dtype="str")
-        numeric = [name for name in columns if name not in text]
-        frame[numeric] = frame[numeric].mask(frame[numeric].map(str.lower).isin(_MISSING))
-        frame[list(text)] = frame[list(text)].mask(frame[list(text)] == "")
-        decimal = decimal or _decimal_mark(frame.loc[:, numeric])
-        for name in numeric:
-            frame[name] = _numbers_if_possible(frame[name], decimal)
-    except (InputError, csv.Error) as error:
+        cells, marks = _cells(path, columns, sheet, encoding), _listed(missing)
+        parts = {name: _parts(cells[name], name in text, marks) for name in columns}
+        words = {name: own for name, (own, _) in parts.items() if name not in text}
+        decimal = decimal or _decimal_mark(words)
+        frame: Any = pd.DataFrame(
+            {
+                name: own if name in text else _numbers_if_possible(own, numbers, decimal, marks)
+                for name, (own, numbers) in parts.items()
+            }
+        )
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    for name in columns if dates else ():
+        if (found := as_dates(frame[name], dates)) is not None:
+            frame[name] = found.map(sources.as_label, "ignore").astype(frame[name].dtype)
     return frame if line_numbers else frame.reset_index(drop=True)
 
 
-def _decode(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB.")
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1)
-    # Bytes are valid UTF-8 only on purpose, however odd the text then looks.
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if decoded is None:
-        raise InputError(f"{path} is not a text file. Save it as CSV.")
-    return str(decoded)
+def _listed(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | int | float) else list(dict.fromkeys(values))
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def _cells(path: Path, columns: list[str], sheet: Any, encoding: str | None) -> Any:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES >> 30} GiB.")
+    if path.suffix.lower() in _WORKBOOKS:
+        return sources.from_workbook(path, columns, sheet)
+    if path.suffix.lower() in _PARQUET:
+        return sources.from_parquet(path, columns)
+    return sources.from_text(path, columns, encoding)
 
 
-def _records(content: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, with the line on which each ends."""
-    reader = csv.reader(
-        io.StringIO(content, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(
-            f"line {reader.line_num} has a misplaced quotation mark ({error})."
-        ) from None
-
-
-def _find_header(content: str, columns: list[str]) -> tuple[str, int, list[str]]:
-    """The delimiter under which a row holds the wanted columns, that row's line and its names."""
-    wanted = {_folded(name) for name in columns}
-    candidates = [
-        (delimiter, line, [_folded(cell) for cell in row])
-        for delimiter in ",;\t|"
-        for line, row in itertools.islice(
-            _records(content[:1_000_000], delimiter, strict=False), _HEADER_ROWS
+def _parts(cells: Any, is_label: bool, marks: list[Any]) -> tuple[Any, Any]:
+    """A column's cells of text, and those that the file holds as numbers; each NaN elsewhere."""
+    numbers = pd.Series(np.nan, cells.index)
+    if not is_label and cells.dtype.kind in "iuf":
+        return numbers.astype("string").astype("str").mask(numbers.isna()), cells.astype(float)
+    if not isinstance(cells.dtype, pd.StringDtype):
+        cells = cells.astype(object)
+        typed = cells.map(
+            lambda cell: type(cell) in (int, float, decimals.Decimal) and not is_label
         )
-    ]
-    if not candidates:
-        raise InputError("the file is empty.")
-    delimiter, line, header = max(
-        candidates, key=lambda c: (len(wanted & set(c[2])), -c[1], len(c[2]))
-    )
-    for name in columns:
-        if _folded(name) not in header:
-            raise InputError(f"there is no column {name!r}. {suggest(name, header)}")
-        if header.count(_folded(name)) > 1:
-            raise InputError(f"line {line} has more than one column {name!r}.")
-    return delimiter, line, header
+        numbers = cells.where(typed.astype(bool)).astype(float)
+        cells = cells.mask(typed.astype(bool)).map(sources.as_label, "ignore")
+    words = cells.fillna("").astype("str").str.strip()
+    gaps = [*([""] if is_label else _MISSING), *(str(mark).lower() for mark in marks)]
+    return words.mask(words.str.lower().isin(gaps)), numbers
 
 
-def _aligned(row: list[str], width: int, line: int) -> list[str]:
-    if any(row[width:]):
-        raise InputError(f"line {line} has {len(row)} fields, but the header has {width}.")
-    return row + [""] * (width - len(row))
-
-
-def _decimal_mark(frame: pd.DataFrame) -> str:
+def _decimal_mark(columns: dict[str, Any]) -> str:
     """A comma if the numbers show that it marks decimals; an error if they leave doubt."""
-    cells: Any = frame.stack().dropna().astype("str")
-    with_comma = cells[cells.str.fullmatch(r"[+-]?[\d.]*,\d+([eE][+-]?\d+)?")]
+    cells: Any = (
+        pd.concat([own.dropna() for own in columns.values()], keys=list(columns)) if columns else ()
+    )
+    if not len(cells):
+        return "."
+    with_comma = cells[cells.str.fullmatch(r"[+\-−]?[\d.' \xa0 ]*,\d+([eE][+-]?\d+)?")]
     if with_comma.empty:
         return "."
-    might_group = with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()
-    if not might_group and not cells.str.fullmatch(r"[+-]?\d*\.\d+").any():
+    might_group = with_comma.str.fullmatch(r"[+\-−]?[1-9]\d{0,2},\d{3}").all()
+    if not might_group and not cells.str.fullmatch(r"[+\-−]?\d*\.\d+").any():
         return ","
-    (line, name), value = with_comma.index[0], with_comma.iloc[0]
+    (name, line), value = with_comma.index[0], with_comma.iloc[0]
     raise InputError(
         f"the comma in {value!r} (line {line}, column {name!r}) may or may not mark decimals. "
         'Set decimal to "," or to ".".'
     )
 
 
-def _numbers_if_possible(column: Any, decimal: str) -> pd.Series:
-    thousands = "," if decimal == "." else "."
-    grouped = column.str.fullmatch(
-        rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{decimal}]\d*)?", na=False
-    )
-    plain = column.mask(grouped, column.str.replace(thousands, "", regex=False))
-    plain = plain.str.replace(decimal, ".", regex=False).str.replace(
-        "\N{MINUS SIGN}", "-", regex=False
-    )
+def _numbers_if_possible(words: Any, typed: Any, decimal: str, marks: list[Any]) -> Any:
+    present = words.dropna()
     try:
-        numbers = plain.astype(float)
+        if len(present):
+            _parsed(present.iloc[:1], decimal)  # Most columns of labels end here, quickly.
+            typed = typed.fillna(_parsed(present, decimal))
     except ValueError:
-        return column
-    whole = (numbers % 1 == 0).all() and numbers.abs().max() < 2**53
+        return words.fillna(typed.dropna().map(sources.as_label))
+    numbers = typed.mask(typed.isin([mark for mark in marks if not isinstance(mark, str)]))
+    whole = (numbers.abs() < 2**53).all() and (numbers % 1 == 0).all()
     return numbers.astype("int64") if whole else numbers
+
+
+def _parsed(words: Any, decimal: str) -> Any:
+    # Between groups of three digits: the other mark, an apostrophe or any kind of space.
+    between = (
+        "[" + ("," if decimal == "." else ".") + "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+    )
+    words = words.str.replace("\N{MINUS SIGN}", "-", regex=False)
+    grouped = words.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?")
+    if grouped.any():
+        words = words.mask(grouped, words.str.replace(between, "", regex=True))
+    if words.str.contains("_", regex=False).any():
+        raise ValueError("Python would read 1_2 as 12.")
+    return words.str.replace(decimal, ".", regex=False).astype(float)

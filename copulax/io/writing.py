@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 PARTIAL = ".partial"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "copulax"
+
+
 @contextlib.contextmanager
 def atomically(target: Path) -> Iterator[BinaryIO]:
     """A file that takes the target's place once it is whole and on the disk."""

@@ -11,7 +11,6 @@ from copulax.copulas.checks import check_columns, column_names
 from copulax.copulas.multivariate.fitting import check_overlap
 from copulax.copulas.multivariate.likelihood import gap_bucket
 from copulax.copulas.pair import PairCopula
-from copulax.copulas.result import Fit
 from copulax.errors import InputError, check_choice
 from copulax.joint import dependence
 from copulax.joint.columns import Columns
@@ -21,6 +20,7 @@ from copulax.joint.likelihood import Parts, marginal_terms, maximise_jointly
 from copulax.joint.stages import copula_kind, first_stage, second_stage, settle
 from copulax.margins.ranks import pseudo_observations
 from copulax.margins.univariate import NAMES
+from copulax.numerics.fits import Fit
 from copulax.numerics.padding import bucket, pad
 from copulax.numerics.precision import as_float
 from copulax.numerics.weights import check_counts, row_weights
@@ -103,8 +103,6 @@ def _read(x: Any, weights: Any) -> tuple[tuple[Any, ...], np.ndarray, np.ndarray
     if values.ndim != 2 or values.shape[1] < 2 or not len(values):
         raise InputError(f"x must have shape (n, d) with d ≥ 2, but has shape {values.shape}.")
     names, weights = column_names(x, values.shape[1]), row_weights(weights, values, "x")
-    for name in (name for k, name in enumerate(names) if name in names[:k]):
-        raise InputError(f"More than one column is named {name!r}.")
     for row, column in np.argwhere(np.isinf(values) & (weights > 0)[:, None])[:1]:
         raise InputError(f"Column {names[column]!r} is infinite in row {row}. Mark a gap by NaN.")
     counted = (weights > 0) & ~np.isnan(values).all(axis=1)

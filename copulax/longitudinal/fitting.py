@@ -7,11 +7,11 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 
 from copulax.copulas.families import FAMILIES
 from copulax.copulas.menu import Menu
 from copulax.errors import InputError, check_choice
+from copulax.frames.columns import as_frame
 from copulax.longitudinal.clusters import OTHER_WAY, resolve_cluster
 from copulax.longitudinal.estimation import (
     METHODS,
@@ -44,7 +44,7 @@ ByTime = str | Sequence[str] | Mapping[Any, str]
 
 
 def fit_longitudinal(
-    frame: pd.DataFrame,
+    frame: Any,
     formula: ByTime,
     *,
     subject: str | None = None,
@@ -75,7 +75,7 @@ def fit_longitudinal(
         formula: Such as "temperature ~ latitude + year".
         subject: The column that names the subject; None for a single subject.
         block: The column that names the block, such as the year; None for one block a subject.
-        time: The column that gives the place within a block, such as the month.
+        time: The column that gives the place within a block, as numbers, month names or dates.
         link: "identity", "log", "softplus" or "logit".
         errors: "normal" or "student".
         method: "simultaneous", or "two-stage" to fit the margins first and then hold them.
@@ -105,7 +105,7 @@ def fit_longitudinal(
     if families is None and criterion == "clustered":
         families = DEFAULT_FAMILIES
     menu, dtype = Menu.of(families), as_float(np.zeros((), dtype), "dtype").dtype
-    layout, cells = Layout.learn(frame, formula, subject, block, time)
+    layout, cells = Layout.learn(frame := as_frame(frame), formula, subject, block, time)
     panel = cells.panel(dtype)
     if links:
         panel = panel._replace(previous=previous_rows(frame, block, cells, len(panel.y)))

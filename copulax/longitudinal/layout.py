@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from copulax.errors import InputError, suggest
-from copulax.io import formulas
-from copulax.io.formulas import Design, require_values, row_name
+from copulax.frames import formulas
+from copulax.frames.columns import as_numbers, require_columns, require_values, row_name
+from copulax.frames.design import Design
 from copulax.longitudinal.panel import Panel
+from copulax.longitudinal.times import learn_times, time_labels
 from copulax.numerics.padding import bucket, pad
 
 MAX_TIMES = 400
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name[:length]: number for number, name in enumerate(_MONTHS.split()) for length in range(3, 10)
-}
 
 
 def by_time(
@@ -49,25 +47,6 @@ def time_index(what: str, label: Any, times: pd.Index) -> int:
             return index
     raise InputError(
         f"The {what} names time {label!r}, which the data lack. {suggest(label, times)}"
-    )
-
-
-def ordered_labels(column: Any, what: str) -> pd.Index:
-    """A column's different values, earliest first."""
-    present = pd.Index(column.unique())
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        present = column.cat.remove_unused_categories().cat.categories
-        if column.cat.ordered:
-            return present
-    if not all(isinstance(label, str) for label in present):
-        return present.sort_values()
-    months = [_MONTH_NUMBERS.get(label.strip(" .").lower(), np.nan) for label in present]
-    for order in (pd.Series(months), pd.Series(pd.to_numeric(present, errors="coerce"))):
-        if order.notna().all() and order.is_unique:
-            return present[np.argsort(order.to_numpy())]
-    raise InputError(
-        f"Cannot put the {what} in column {column.name!r} in order: {', '.join(present[:15])}. "
-        "Use numbers, month names or an ordered Categorical."
     )
 
 
@@ -109,12 +88,16 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The roles of a frame's columns, and the design of each time."""
+    """The roles of a frame's columns, and the design of each time.
+
+    Where dates name their block too, `calendar` says which part of them the `times` are.
+    """
 
     subject: str | None
     block: str | None
     time: str
     times: pd.Index
+    calendar: str | None
     response: Design
     designs: tuple[Design, ...]
 
@@ -128,14 +111,14 @@ class Layout:
         time: str,
     ) -> tuple["Layout", Cells]:
         """The layout of training data, and their cells."""
-        require_values(frame, [time])
-        times = ordered_labels(frame[time], "times")
+        keys, row = _series(frame, subject, block, time)
+        times, calendar = learn_times(frame[time], None if block is None else frame[block], row)
         if not 2 <= len(times) <= MAX_TIMES:
             raise InputError(
                 f"Column {time!r} has {len(times)} different times, but a block needs "
                 f"2 to {MAX_TIMES}. It should give the place within a block, such as the month."
             )
-        keys, row, index = _locate(frame, subject, block, time, times)
+        index = _places(frame, [subject, block, time], row, times, calendar)
         texts = by_time("formula", formula, times)
         parsed = {text: formulas.parse(text) for text in texts}
         lhs = parsed[texts[0]][0]
@@ -158,7 +141,7 @@ class Layout:
             _check_estimable(f"{time} {label}", design.columns, matrix, y[row[chosen], position])
             designs.append(design)
             matrices.append((chosen, matrix))
-        layout = cls(subject, block, time, times, response, tuple(designs))
+        layout = cls(subject, block, time, times, calendar, response, tuple(designs))
         return layout, layout._cells(keys, row, index, y, matrices)
 
     def responses(self, frame: pd.DataFrame) -> np.ndarray:
@@ -172,7 +155,9 @@ class Layout:
 
     def cells(self, frame: pd.DataFrame) -> Cells:
         """The cells of new data."""
-        keys, row, index = _locate(frame, self.subject, self.block, self.time, self.times)
+        roles = [self.subject, self.block, self.time]
+        keys, row = _series(frame, *roles)
+        index = _places(frame, roles, row, self.times, self.calendar)
         y = np.full((len(keys), len(self.times)), np.nan)
         y[row, index] = self.responses(frame)
         matrices = [
@@ -195,39 +180,46 @@ class Layout:
 
 
 def _response_data(frame: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
-    formulas.require_columns(frame, names)
-    data = pd.DataFrame(
-        {name: formulas.as_numbers(frame[name]).array for name in names}, frame.index
-    )
+    require_columns(frame, names)
+    data = pd.DataFrame({name: as_numbers(frame[name]).array for name in names}, frame.index)
     return data, np.asarray(~np.isnan(data.to_numpy()).any(axis=1))
 
 
-def _locate(
-    frame: pd.DataFrame, subject: str | None, block: str | None, time: str, times: pd.Index
-) -> tuple[pd.MultiIndex, np.ndarray, np.ndarray]:
-    roles = [name for name in (subject, block, time) if name is not None]
-    require_values(frame, roles)
-    index = times.get_indexer(pd.Index(frame[time]))
-    for position in np.flatnonzero(index < 0)[:1]:
-        raise InputError(
-            f"{time} {frame[time].iloc[position]} in {row_name(frame, position)} is not one of "
-            f"the fitted times: {', '.join(map(str, times))}."
-        )
+def _series(frame: pd.DataFrame, *roles: str | None) -> tuple[pd.MultiIndex, np.ndarray]:
+    """The pairs of subject and block, and the number of each row's."""
+    named = [name for name in roles if name is not None]
+    if len(set(named)) < len(named):
+        raise InputError(f"subject, block and time must be different columns, but are {roles}.")
+    require_values(frame, named)
     # Sorted labels make the fit independent of the order of the rows.
     (subjects, subject_labels), (blocks, block_labels) = (
         pd.factorize(np.zeros(len(frame), int) if name is None else frame[name], sort=True)
-        for name in (subject, block)
+        for name in roles[:2]
     )
     count = max(len(block_labels), 1)
     pairs, row = np.unique(subjects * count + blocks, return_inverse=True)
+    return pd.MultiIndex([subject_labels, block_labels], divmod(pairs, count)), row
+
+
+def _places(
+    frame: pd.DataFrame, roles: list[Any], row: np.ndarray, times: pd.Index, calendar: str | None
+) -> np.ndarray:
+    """Each row's time, counted from 0."""
+    time = roles[-1]
+    index = times.get_indexer(pd.Index(time_labels(frame[time], calendar, times)))
+    for position in np.flatnonzero(index < 0)[:1]:
+        raise InputError(
+            f"{time} {frame[time].iloc[position]} in {row_name(frame, position)} is not one of "
+            f"the fitted times: {', '.join(map(str, times[:20]))}."
+        )
     cell = row * len(times) + index
     for position in np.flatnonzero(pd.Index(cell).duplicated())[:1]:
         first = np.argmax(cell == cell[position])
-        named = ", ".join(f"{name} {frame[name].iloc[position]}" for name in roles)
+        named = ", ".join(f"{k} {frame[k].iloc[position]}" for k in roles if k is not None)
         raise InputError(
             f"{named} appears twice: in {row_name(frame, first)} and {row_name(frame, position)}."
         )
-    return pd.MultiIndex([subject_labels, block_labels], divmod(pairs, count)), row, index
+    return index
 
 
 def _check_estimable(where: str, columns: tuple[str, ...], x: np.ndarray, y: np.ndarray) -> None:

@@ -8,9 +8,11 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from copulax.errors import InputError, check_choice
+from copulax.frames.columns import as_frame
 from copulax.longitudinal.forecast import Forecast, forecast
 from copulax.longitudinal.layout import Cells, Layout, time_index
 from copulax.longitudinal.model import VineRegression
+from copulax.numerics.arguments import interval_ends
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +77,7 @@ class LongitudinalFit:
             list(self.layout.times), [d.columns for d in self.layout.designs]
         )
         times, terms = zip(*labels, strict=True)
-        reach = stdtrit(self.clusters - 1, _upper_level(level)) * self.standard_errors
+        reach = stdtrit(self.clusters - 1, interval_ends(level)[1]) * self.standard_errors
         columns = {
             "time": times,
             "term": terms,
@@ -99,17 +101,17 @@ class LongitudinalFit:
             first=times[table["first"].to_numpy(int)], second=times[table["second"].to_numpy(int)]
         )
 
-    def predict(self, frame: pd.DataFrame, level: float = 0.9, **options: Any) -> pd.DataFrame:
+    def predict(self, frame: Any, level: float = 0.9, **options: Any) -> pd.DataFrame:
         """The mean, sd and central interval of each row. `options` are those of `forecast`."""
-        upper, law = _upper_level(level), self.forecast(frame, **options)
-        bounds = law.icdf(np.array([[1 - upper], [upper]], law.dtype))
+        ends, law = interval_ends(level), self.forecast(frame := as_frame(frame), **options)
+        bounds = law.icdf(np.array(ends, law.dtype)[:, None])
         return pd.DataFrame(
             {"mean": law.mean, "sd": law.sd, "lower": bounds[0], "upper": bounds[1]}, frame.index
         )
 
     def forecast(
         self,
-        frame: pd.DataFrame,
+        frame: Any,
         *,
         ahead: int = 1,
         origin: Any = None,
@@ -132,7 +134,7 @@ class LongitudinalFit:
         check_choice("prediction method", method, ("exact", "plug-in"))
         if not isinstance(ahead, int | np.integer) or ahead < 1:
             raise InputError(f"ahead must be a whole number of at least 1, but is {ahead!r}.")
-        cells = self._with_training_history(self.layout.cells(frame))
+        cells = self._with_training_history(self.layout.cells(as_frame(frame)))
         horizon = cells.time + 1 - ahead
         if origin is not None:
             horizon = np.minimum(horizon, 1 + time_index("origin", origin, self.layout.times))
@@ -156,9 +158,3 @@ class LongitudinalFit:
         used = self.model.margins.used
         position = (np.cumsum(used) - 1).reshape(used.shape)[:, :-2].ravel()
         return self.covariance[np.ix_(position, position)]  # Padded columns of x are 0.
-
-
-def _upper_level(level: float) -> float:
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, but is {level}.")
-    return (1 + level) / 2

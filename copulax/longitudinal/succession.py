@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from copulax.errors import InputError
-from copulax.longitudinal.layout import Cells, ordered_labels
+from copulax.frames.dates import as_dates
+from copulax.longitudinal.layout import Cells
+from copulax.longitudinal.times import ordered_labels
 from copulax.numerics.padding import pad
 
 
@@ -28,7 +30,8 @@ def previous_rows(frame: pd.DataFrame, block: str | None, cells: Cells, rows: in
 
 def _places(labels: pd.Index) -> np.ndarray:
     """Consecutive numbers for ordered labels, which skip where a number or date is left out."""
-    values = np.asarray(pd.to_numeric(labels, errors="coerce"), float)
+    dates = as_dates(pd.Series(labels))
+    values = np.asarray(pd.to_numeric(labels if dates is None else dates, errors="coerce"), float)
     steps = np.abs(np.diff(values))
     # Months and years vary in length, and labels that are no numbers compare as False.
     skipped = steps > 1.5 * steps.min(initial=np.inf)

@@ -7,11 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from copulax.copulas.result import Fit
 from copulax.errors import InputError, check_choice
 from copulax.margins.families import FAMILIES
 from copulax.margins.likelihood import margin_information, margin_mle
 from copulax.margins.univariate import Margin
+from copulax.numerics.fits import Fit
 from copulax.numerics.information import invert
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.padding import pad
@@ -61,7 +61,6 @@ def fit_margin(
         remedy = "Look for ties, try another margin, or pass strict=False."
         require_convergence(solution.status, f"The {family} fit", remedy)
     stopped = np.any(solution.params == bounds, axis=0)
-    information = functools.partial(margin_information, family, solution, *data, bounds[1])
     return Fit(
         jax.device_put(model),
         float(solution.log_likelihood),
@@ -70,5 +69,13 @@ def fit_margin(
         solution.params[free],
         stopped[free],
         bool(solution.status == Status.CONVERGED),
-        lambda: invert(information(), stopped)[np.ix_(free, free)],
+        functools.partial(covariance, family, solution, data, bounds),
     )
+
+
+def covariance(family: str, solution: Any, data: Any, bounds: np.ndarray) -> np.ndarray:
+    information, free = (
+        margin_information(family, solution, *data, bounds[1]),
+        bounds[0] < bounds[1],
+    )
+    return invert(information, np.any(solution.params == bounds, axis=0))[np.ix_(free, free)]

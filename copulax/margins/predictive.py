@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from copulax.errors import InputError
-from copulax.numerics.arguments import check_broadcast, sample_shape
-from copulax.numerics.precision import as_float, epsilon, is_traced
+from copulax.numerics.arguments import check_broadcast, interval_ends, sample_shape
+from copulax.numerics.precision import as_float, epsilon
 from copulax.numerics.pytree import Model
 
 if TYPE_CHECKING:
@@ -71,9 +70,8 @@ class PredictiveLaw(Model):
 
     def interval(self, level: float = 0.9) -> tuple[Array, Array]:
         """The ends of the central interval that has this probability."""
-        if not is_traced(level) and not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, but is {level}.")
-        return self.icdf((1 - level) / 2), self.icdf((1 + level) / 2)
+        lower, upper = interval_ends(level)
+        return self.icdf(lower), self.icdf(upper)
 
     def sample(self, key: Array, shape: int | tuple[int, ...] = ()) -> Array:
         """Draws of shape (*shape, *batch_shape)."""

@@ -47,6 +47,9 @@ def pseudo_observations(
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(x, pandas.DataFrame):
         return pandas.DataFrame(ranked, x.index, x.columns)
+    polars = sys.modules.get("polars")
+    if polars and isinstance(x, polars.DataFrame):
+        return polars.DataFrame(np.asarray(ranked), x.columns, orient="row", nan_to_null=True)
     return ranked
 
 

@@ -15,6 +15,13 @@ def sample_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
     return tuple(np.atleast_1d(np.asarray(shape, int)).tolist())
 
 
+def interval_ends(level: float) -> tuple[float, float]:
+    """The probabilities at the ends of a central interval."""
+    if not is_traced(level) and not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, but is {level}.")
+    return (1 - level) / 2, (1 + level) / 2
+
+
 def check_broadcast(what: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The shape to which `shapes` broadcast."""
     try:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from copulax.errors import InputError, require
+from copulax.numerics.arguments import interval_ends
 
 MAX_VALUES = 50_000_000
 
@@ -26,9 +27,7 @@ def check_run(size: int, draws: Any, chains: Any, warmup: Any) -> None:
 
 def tail_levels(level: float) -> list[float]:
     """The median's probability, and those of an equal-tailed interval's ends."""
-    if not 0 < level < 1:
-        raise InputError(f"level must lie in (0, 1), but is {level}.")
-    return [0.5, (1 - level) / 2, (1 + level) / 2]
+    return [0.5, *interval_ends(level)]
 
 
 def generator(key: Array) -> np.random.Generator:

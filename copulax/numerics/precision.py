@@ -31,6 +31,7 @@ def as_float(values: Any, name: str = "data") -> Any:
     default = jnp.result_type(float)
     if type(values) in (int, float):
         return np.asarray(values, default)
+    values = from_polars(values)
     if hasattr(values, "iloc") and values.ndim == 2:
         values = _from_frame(values, default)
     if not isinstance(values, Array):
@@ -48,8 +49,15 @@ def as_float(values: Any, name: str = "data") -> Any:
     return values if values.dtype in (np.float32, np.float64) else values.astype(default)
 
 
+def from_polars(values: Any) -> Any:
+    """A frame or series of polars as one of pandas. Anything else stays as it is."""
+    return values.to_pandas() if hasattr(values, "to_pandas") else values
+
+
 def _from_frame(frame: Any, default: Any) -> np.ndarray:
     """A pandas data frame's numbers, with NaN for its own missing values."""
+    for name in frame.columns[frame.columns.duplicated()][:1]:
+        raise InputError(f"More than one column is named {name!r}.")
     floats = [dtype.type for dtype in frame.dtypes if dtype.kind in "fO"]
     single = all(kind is np.float32 for kind in floats) if floats else default == np.float32
     columns = np.empty(frame.shape, np.float32 if single else np.float64)

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from copulax.errors import InputError
-from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.arguments import interval_ends
+from copulax.numerics.precision import as_float
 from copulax.numerics.pytree import Model
 from copulax.polya.box import check_count
 
@@ -46,13 +47,6 @@ class RandomDensity(Model):
         if self.lower.size != 1:
             raise InputError(f"{what} needs one dimension, but there are {self.lower.size}.")
         return as_float(x, f"The argument of {what}")
-
-
-def interval_ends(level: float) -> tuple[float, float]:
-    """The probabilities at the ends of a central interval."""
-    if not is_traced(level) and not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, but is {level}.")
-    return (1 - level) / 2, (1 + level) / 2
 
 
 @functools.partial(jax.jit, static_argnums=4)

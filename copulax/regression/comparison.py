@@ -12,9 +12,10 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import CopulaxError, InputError
+from copulax.frames.columns import as_frame
 from copulax.numerics.chains import generator
 from copulax.regression.copula_fit import CopulaRegressionFit
-from copulax.regression.recipe import Recipe, as_frame
+from copulax.regression.recipe import Recipe
 from copulax.regression.result import RegressionFit, log_mean
 
 MAX_FITS = 5000

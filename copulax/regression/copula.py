@@ -8,7 +8,7 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError, check_choice
-from copulax.io import formulas
+from copulax.frames import formulas
 from copulax.regression.copula_fit import CopulaRegressionFit
 from copulax.regression.dependence import Dependence
 from copulax.regression.features import FeatureRecipe

@@ -12,6 +12,7 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError, check_choice
+from copulax.frames.columns import as_frame
 from copulax.numerics.chains import tail_levels
 from copulax.regression.coupling import copula_cdf
 from copulax.regression.feature_fit import FeatureFit
@@ -19,7 +20,6 @@ from copulax.regression.joe_clayton import DIP
 from copulax.regression.layout import padded
 from copulax.regression.predictive import AveragedLaw
 from copulax.regression.problem import Problem, pointwise
-from copulax.regression.recipe import as_frame
 from copulax.regression.responses import CERTAIN
 from copulax.regression.result import MAX_PREDICTED, PREDICTION_DRAWS, chunks, spaced
 

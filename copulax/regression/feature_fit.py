@@ -12,12 +12,12 @@ from jax import Array
 from scipy import special
 
 from copulax.errors import ConvergenceError, InputError
+from copulax.frames.columns import as_frame
 from copulax.numerics.chains import tail_levels
 from copulax.numerics.optimise import require_convergence
 from copulax.regression import labels
 from copulax.regression.predictive import AveragedLaw, MixtureLaw
 from copulax.regression.problem import Problem, pointwise
-from copulax.regression.recipe import as_frame
 from copulax.regression.result import MAX_PREDICTED, RegressionFit, spaced
 
 _FEWEST_ROWS = 2.0  # A component with fewer is empty.

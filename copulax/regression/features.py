@@ -9,11 +9,12 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError
+from copulax.frames.columns import as_frame
 from copulax.regression import engine
 from copulax.regression.layout import Layout, PartLayout
 from copulax.regression.priors import UNIT_INFORMATION, RegressionPrior
 from copulax.regression.problem import Problem
-from copulax.regression.recipe import Recipe, as_frame
+from copulax.regression.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from copulax.errors import InputError, check_choice
-from copulax.io import formulas
+from copulax.frames import formulas
 from copulax.margins.families import FAMILIES
 from copulax.regression.layout import PartLayout
 from copulax.regression.outcome import MAX_LEVELS, Outcome

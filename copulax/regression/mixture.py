@@ -7,12 +7,12 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError
+from copulax.frames.columns import as_frame
 from copulax.regression.feature_fit import FeatureFit
 from copulax.regression.features import FeatureRecipe
 from copulax.regression.layout import PartLayout
 from copulax.regression.margins import MarginOptions
 from copulax.regression.predictive import AveragedLaw
-from copulax.regression.recipe import as_frame
 from copulax.regression.result import PREDICTION_DRAWS
 from copulax.regression.terms import columns_of
 

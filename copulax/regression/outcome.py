@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from copulax.errors import InputError
-from copulax.io import formulas
+from copulax.frames import formulas
+from copulax.frames.columns import as_numbers, require_values
+from copulax.frames.design import Design
 
 MAX_LEVELS = 30
 
@@ -22,19 +24,19 @@ class Outcome:
     """
 
     name: str
-    design: formulas.Design | None = None
+    design: Design | None = None
     labels: tuple[Any, ...] = ()
 
     @classmethod
     def learn(cls, term: Any, frame: pd.DataFrame, ordinal: bool = False) -> "Outcome":
         name = str(term[0].factors[0].expr) if len(term[0].factors) == 1 else str(term)
         if name in formulas.variables(term):
-            formulas.require_values(frame, [name])
+            require_values(frame, [name])
             column: Any = frame[name]
             if ordinal and column.dtype.kind not in "iuf":
                 return cls(name, labels=_labels(column))
-            formulas.as_numbers(column.astype(object))
-        design = formulas.Design.learn(term, frame)[0]
+            as_numbers(column.astype(object))
+        design = Design.learn(term, frame)[0]
         if len(design.columns) != 1:
             raise InputError(f"The response {name!r} must be one column of numbers.")
         return cls(name, design)
@@ -42,7 +44,7 @@ class Outcome:
     def values(self, frame: pd.DataFrame) -> np.ndarray:
         if self.design:
             return self.design.matrix(frame)[:, 0]
-        formulas.require_values(frame, [self.name])
+        require_values(frame, [self.name])
         return self.numbers(frame[self.name])
 
     def numbers(self, values: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from jax import Array
 from scipy import special, stats
 
 from copulax.errors import ConvergenceError, InputError, check_choice
+from copulax.frames.columns import as_frame
 from copulax.numerics.arguments import members
 from copulax.numerics.chains import check_run, split_rhat
 from copulax.numerics.padding import bucket
@@ -20,16 +21,6 @@ from copulax.numerics.threads import side_by_side
 
 # Limits of R-hat, and of the share of divergent transitions.
 _DOUBTFUL, _FAILED, _HOPELESS = (1.03, 0.01), (1.1, 0.05), (1.5, 0.2)
-
-
-def as_frame(frame: Any) -> pd.DataFrame:
-    if not isinstance(frame, pd.DataFrame):
-        if not (isinstance(frame, dict) or hasattr(frame, "to_dict")):
-            raise InputError(f"The data must be a data frame, not {type(frame).__name__}.")
-        frame = pd.DataFrame(frame if isinstance(frame, dict) else frame.to_dict())
-    if not len(frame):
-        raise InputError("The data have no rows.")
-    return frame
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

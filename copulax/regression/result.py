@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import special
 
 from copulax.errors import InputError
+from copulax.frames.columns import as_frame
 from copulax.numerics.chains import describe, to_arviz
-from copulax.regression.recipe import as_frame
 
 PREDICTION_DRAWS, _CHUNK_VALUES = 200, 1 << 22
 MAX_PREDICTED = 100_000_000  # Rows times draws times components.
@@ -69,6 +69,10 @@ class RegressionFit(abc.ABC):
     @abc.abstractmethod
     def log_densities(self, frame: Any) -> np.ndarray:
         """The log density (draws, n) of each row's responses, under each draw."""
+
+    def for_saving(self) -> "RegressionFit":
+        """Without the columns that it does not read, which could identify people."""
+        return dataclasses.replace(self, frame=self.frame[self.recipe.columns])
 
     def check(self) -> None:  # noqa: B027
         """Warn, or raise, where the model does not suit the data."""

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from copulax.errors import InputError
-from copulax.io.formulas import as_numbers, row_name
+from copulax.frames.columns import as_numbers, row_name
+from copulax.numerics.precision import from_polars
 
 _WINDOWS, _DECAYS = {"LastDay": 1, "LastWeek": 5, "LastMonth": 20}, (0.95, 0.8)
 
@@ -47,7 +48,7 @@ def return_covariates(
 
 
 def _checked(values: Any, name: str) -> pd.Series:
-    series = as_numbers(pd.Series(values).rename(name))
+    series = as_numbers(pd.Series(from_polars(values)).rename(name))
     for position in np.flatnonzero(~np.isfinite(series))[:1]:
         raise InputError(f"{name} is {series.iloc[position]} in {row_name(series, position)}.")
     if isinstance(series.index, pd.DatetimeIndex) and not series.index.is_monotonic_increasing:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from copulax.errors import InputError
-from copulax.io import formulas
+from copulax.frames import formulas
+from copulax.frames.design import Design
 
 MAX_COLUMNS = 300
 
@@ -39,14 +40,14 @@ class Terms:
             the standardised columns to those of the formula's.
     """
 
-    design: formulas.Design
+    design: Design
     kept: np.ndarray
     transform: np.ndarray
 
     @classmethod
     def learn(cls, terms: Any, frame: pd.DataFrame, scaling: str = "standard") -> "Terms":
         """`scaling` is "standard", "range", or "white" for uncorrelated columns."""
-        design, x = formulas.Design.learn(terms, frame)
+        design, x = Design.learn(terms, frame)
         if design.columns[:1] != ("Intercept",):
             raise InputError(f"Every feature has an intercept, so remove 0 or -1 from {terms}.")
         if x.shape[1] > min(MAX_COLUMNS, len(x) - 1):
@@ -74,7 +75,7 @@ class Terms:
         return self.design.matrix(frame)[:, self.kept] @ self.transform
 
 
-def _independent(design: formulas.Design, x: np.ndarray) -> np.ndarray:
+def _independent(design: Design, x: np.ndarray) -> np.ndarray:
     """The columns to keep. Splines repeat their covariates, so theirs alone may be dropped."""
     names, basis, kept = design.columns, np.zeros((0, len(x))), [0]
     for name in design.variables:

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.stats import t
 
 from copulax.errors import InputError
-from copulax.io import formulas
+from copulax.frames import formulas
+from copulax.frames.design import Design
 from copulax.studies.baselines import Baseline
 from copulax.studies.baselines_arima import ArimaFit, fit_arima, forecast_arima
 
@@ -18,7 +19,7 @@ MAX_SERIES = 10_000
 def least_squares(formula: str, frame: pd.DataFrame, rows: Any, level: float) -> pd.DataFrame:
     """The mean, sd and interval of every row, from a regression on the training rows."""
     training = (rows.held_out == "").to_numpy()
-    design, x = formulas.Design.learn(formulas.parse(formula)[1], frame.loc[training])
+    design, x = Design.learn(formulas.parse(formula)[1], frame.loc[training])
     y = rows.observed.to_numpy()[training]
     # Columns such as the year and its square would otherwise look collinear.
     sizes = np.maximum(np.linalg.norm(x, axis=0), np.finfo(float).tiny)

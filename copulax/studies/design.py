@@ -2,11 +2,11 @@
 
 import abc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from copulax.errors import InputError, check_choice
 from copulax.studies.folder import RunFolder
@@ -69,6 +69,26 @@ class DataDesign(Design):
 
     data: DataFile
     decimal: Literal[".", ","] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    missing: list[str | float] = Field([])
+    sheet: str | int | None = None
+    encoding: str | None = None
+
+    def read(self, columns: list[str], text: Sequence[str] = (), path: Path | None = None) -> Any:
+        """Columns of the table, indexed by their line."""
+        from copulax.io.tables import read_table
+
+        options = self.model_dump(include={"decimal", "dates", "missing", "sheet", "encoding"})
+        frame = read_table(path or self.data, columns, text=text, line_numbers=True, **options)
+        if frame.empty:
+            raise InputError(f"{path or self.data} has a header, but no rows.")
+        return frame
+
+    def numbers(self, columns: list[str]) -> Any:
+        """Columns that must hold finite numbers, or gaps."""
+        from copulax.frames.columns import as_finite
+
+        return self.read(columns).apply(as_finite).astype(self.precision)
 
 
 def _checksum(path: Path) -> str:

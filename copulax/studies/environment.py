@@ -3,9 +3,9 @@
 import importlib.metadata
 import os
 import platform
-from pathlib import Path
 
 from copulax import __version__
+from copulax.io.writing import cache_folder
 
 
 def set_up_jax(precision: str, host_only: bool = False) -> None:
@@ -16,8 +16,7 @@ def set_up_jax(precision: str, host_only: bool = False) -> None:
         jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_x64", precision == "float64")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(caches / "copulax"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 

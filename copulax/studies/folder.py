@@ -59,13 +59,15 @@ class RunFolder:
         self.write("config.json", as_json(self.config))
         self.write("run.json", as_json(self.record | {"format": FORMAT}))
 
-    @contextlib.contextmanager
-    def writing(self, name: str) -> Iterator[BinaryIO]:
+    def reserve(self, name: str) -> Path:
+        """The path for a result."""
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         if not self.claimed:
             self.save_record()
-        with atomically(self.path / name) as file:
-            yield file
+        return self.path / name
+
+    def writing(self, name: str) -> contextlib.AbstractContextManager[BinaryIO]:
+        return atomically(self.reserve(name))
 
     def write(self, name: str, content: bytes) -> None:
         with self.writing(name) as file:

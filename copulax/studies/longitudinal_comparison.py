@@ -50,7 +50,7 @@ class Comparison:
         layout = vine.layout
         blocks: Any = frame[layout.block] if layout.block else pd.Series(0, frame.index)
         numbers = blocks if _is_numbered(blocks) else pd.factorize(blocks, sort=True)[0]
-        within = layout.times.get_indexer(pd.Index(frame[layout.time]))
+        within = layout.cells(frame).time
         columns = {
             "held_out": held_out,
             "subject": frame[layout.subject] if layout.subject else "",

@@ -11,7 +11,7 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError, check_choice
-from copulax.io.formulas import Design
+from copulax.frames.design import Design
 from copulax.numerics.precision import matmul
 from copulax.regression import Spline
 from copulax.regression.problem import pointwise

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from copulax.copulas.result import Assessed
+from copulax.numerics.fits import Assessed
 from copulax.vines.criteria import PRIOR, charges, mbicv
 from copulax.vines.tables import edge_text
 from copulax.vines.vine import Vine

@@ -12,7 +12,8 @@ from jax import Array
 from copulax.copulas.checks import MIN_ROWS
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula, pair
-from copulax.copulas.search import Search, penalty
+from copulax.copulas.search import Search
+from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Status
 from copulax.numerics.threads import Mapper, host_jit, threaded_map
 from copulax.numerics.unit import Logit

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from copulax.copulas.search import penalty
 from copulax.errors import InputError
+from copulax.numerics.fits import penalty
 
 
 class VuongTest(NamedTuple):

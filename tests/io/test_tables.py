@@ -87,3 +87,41 @@ def test_mistakes_are_named(read, content, message):
 def test_utf_8_is_never_read_as_another_encoding(tmp_path, rows):
     (tmp_path / "t.csv").write_text("x,y,site\n" + "1,−2.5,a\n" * rows, "utf-8")
     assert set(cx.read_table(tmp_path / "t.csv", ["y"], text=["y"]).y) == {"−2.5"}
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".PARQUET"])
+def test_workbooks_and_parquet_files_give_the_clean_files_result(tmp_path, read, suffix):
+    frame = EXPECTED.assign(day=pd.date_range("2020-01-30", periods=3), code=[7, 8, 9])
+    path, saved = tmp_path / f"table{suffix}", frame.rename(columns={"year": " YEAR "})
+    if suffix == ".xlsx":
+        with pd.ExcelWriter(path) as book:
+            pd.DataFrame({"About": ["site"]}).to_excel(book, sheet_name="Notes")
+            saved.to_excel(book, sheet_name="Data", startrow=2, startcol=1, na_rep="n/a")
+    else:
+        saved.to_parquet(path)
+    clean = read(frame.to_csv(), list(frame), text=["code"])
+    pd.testing.assert_frame_equal(cx.read_table(path, list(frame), text=["code"]), clean)
+
+
+def test_several_sheets_need_a_choice_and_typed_numbers_need_no_decimal_mark(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"a": [1.5]}).to_excel(book, sheet_name="Old")
+        pd.DataFrame({"a": [1.234, "2,5", -99]}).to_excel(book, sheet_name="New")
+    with pytest.raises(cx.InputError, match="Set sheet"):
+        cx.read_table(path, ["a"])
+    for sheet in ("New", 2):
+        found = cx.read_table(path, ["a"], sheet=sheet, missing=[-99]).a
+        np.testing.assert_array_equal(found, [1.234, 2.5, np.nan])
+
+
+def test_options_settle_dates_and_encodings(read):
+    content = "day;town;n\n01.02.2020;Łódź;1 234,5\n".encode("cp1250")
+    found = read(content, ["day", "town", "n"], dates="day-first", encoding="cp1250")
+    assert found.iloc[0].tolist() == ["2020-02-01", "Łódź", 1234.5]
+
+
+@given(st.sampled_from([".csv", ".xlsx", ".parquet"]), st.binary(max_size=60))
+def test_other_bytes_are_refused_by_name(tmp_path_factory, suffix, content):
+    (path := tmp_path_factory.getbasetemp() / f"noise{suffix}").write_bytes(content)
+    with pytest.raises(cx.InputError, match="noise"):
+        cx.read_table(path, COLUMNS)

@@ -14,8 +14,8 @@ from copulax.copulas.multivariate.likelihood import (
     observed_information,
 )
 from copulax.copulas.multivariate.unstructured import Unstructured
-from copulax.copulas.result import Fit
 from copulax.errors import InputError
+from copulax.numerics.fits import Fit
 from copulax.numerics.information import invert
 from copulax.numerics.optimise import Solution, Status, require_convergence
 from copulax.numerics.padding import pad
@@ -63,7 +63,7 @@ def fit_multivariate(
         estimates,
         at_bound,
         int(solution.status) == Status.CONVERGED,
-        functools.partial(_covariance, model, sample, solution, at_bound),
+        functools.partial(covariance, model, sample, solution, at_bound),
     )
 
 
@@ -85,5 +85,5 @@ def check_overlap(copula: Any, observed: np.ndarray, names: tuple[Any, ...]) -> 
         )
 
 
-def _covariance(model: Any, sample: tuple, solution: Solution, at_bound: np.ndarray) -> np.ndarray:
+def covariance(model: Any, sample: tuple, solution: Solution, at_bound: np.ndarray) -> np.ndarray:
     return invert(observed_information(model, *sample, solution.information**-0.5), at_bound)

@@ -21,7 +21,7 @@ _PROBED_ROWS = 512
 _LOST_ROWS = 3  # Few residuals fix a scale poorly. Widening by this over n restores the coverage.
 
 
-class CentredTree(Model):
+class CentredRegression(Model):
     """A fitted conditional law.
 
     Attributes:
@@ -59,7 +59,7 @@ class CentredTree(Model):
 
 def fit_centred(
     key: Array, sample: Sample, resolution: Any = 0.0, steps: Any = STEPS
-) -> CentredTree:
+) -> CentredRegression:
     """Learn the location, scale and shape in turn. Works under `jit` and `vmap`.
 
     Args:
@@ -82,7 +82,7 @@ def fit_centred(
     scale, scales = cross_fit(Scale, sizes, steps // 2)
     leaf = _leaves(errors, scales)
     shape = learn(Shape, data, leaf, data.sample.valid, steps // 2)
-    return CentredTree(data, units, order, location, scale, shape, sizes, leaf)
+    return CentredRegression(data, units, order, location, scale, shape, sizes, leaf)
 
 
 def _folds(sample: Sample) -> int:
@@ -119,7 +119,7 @@ def _leaves(errors: Array, scales: Array) -> Array:
 
 
 @jax.jit
-def _predict(model: CentredTree, x: Array) -> StudentLeaves:
+def _predict(model: CentredRegression, x: Array) -> StudentLeaves:
     data, units, sample = model.data, model.units, model.data.sample
 
     def laws(queries: Array) -> StudentLeaves:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from copulax.errors import InputError, check_choice, suggest
-from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.precision import as_float, from_polars, is_traced
 
 MAX_COVARIATES = 100
 _ENOUGH_GAPS, _ENOUGH_GAP_SHARE = 10, 0.02
@@ -57,7 +57,7 @@ class Covariates:
 
     def read(self, x: Any) -> np.ndarray:
         """A column of numbers for each covariate, with NaN at a gap."""
-        frame = as_table(x, len(self.names))
+        frame = as_table(x := from_polars(x), len(self.names))
         a_row = isinstance(x, pd.Series) and len(self.names) > 1
         by_name = isinstance(x, pd.DataFrame | dict) or a_row
         if self.named and by_name:
@@ -87,6 +87,7 @@ def as_table(x: Any, columns: int = 1, name: str = "x") -> pd.DataFrame:
             "regress and predict check their data, so they cannot be traced. "
             "Under jit or vmap, use polya.fit_centred or polya.fit_windows."
         )
+    x = from_polars(x)
     try:
         if not isinstance(x, pd.DataFrame | pd.Series | dict):
             # As objects, a list's numbers stay numbers beside its labels.

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from copulax.errors import InputError, check_choice
+from copulax.numerics.precision import from_polars
 from copulax.polya.regression.centred import STEPS, fit_centred
 from copulax.polya.regression.windows import KERNELS, PRESETS, cross_validate, fit_windows
 
@@ -93,7 +94,7 @@ def _training(x: Any, y: Any, groups: Any, categorical: Any, dtype: Any) -> "Tra
     from copulax.polya.regression.result import Training
     from copulax.polya.regression.ties import tie_labels
 
-    frame = as_table(x)
+    frame = as_table(x := from_polars(x))
     if len(frame) > MAX_ROWS:
         raise InputError(f"x has {len(frame):,} rows, but the limit is {MAX_ROWS:,}.")
 

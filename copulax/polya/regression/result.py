@@ -12,12 +12,12 @@ import pandas as pd
 from copulax.errors import InputError
 from copulax.numerics.padding import bucket, pad
 from copulax.numerics.threads import threaded_map
-from copulax.polya.regression.centred import CentredTree
+from copulax.polya.regression.centred import CentredRegression
 from copulax.polya.regression.covariates import Covariates
 from copulax.polya.regression.laws import LeafLaw
 from copulax.polya.regression.sample import Sample
 from copulax.polya.regression.ties import often_tied, tie_columns, tie_labels
-from copulax.polya.regression.windows import WindowTree
+from copulax.polya.regression.windows import WindowRegression
 
 MAX_ROUTES = 100
 _CHUNK = 128  # Queries are predicted so many at a time, so that a new number compiles nothing.
@@ -78,7 +78,7 @@ class Regression:
 
     training: Training
     refit: Callable[[Sample], Any]
-    model: CentredTree | WindowTree
+    model: CentredRegression | WindowRegression
     resolution: float | None = None
     eta: float | None = None
     validation: pd.Series | None = None
@@ -113,7 +113,7 @@ class Regression:
     def summary(self) -> pd.DataFrame:
         """A row for each covariate, with its weight in each stage or its box's half-width."""
         covariates, model = self.training.covariates, self.model
-        if isinstance(model, WindowTree):
+        if isinstance(model, WindowRegression):
             columns = {"half_width": model.half_widths}
         else:
             stages = {"location": model.location, "scale": model.scale, "shape": model.shape}
@@ -162,7 +162,7 @@ class Regression:
         """How much the log score worsens if rows that tie in this column cannot help each other."""
         training, model = self.training, self.model
         tied = place in training.covariates.levels or often_tied(training.ties[place])
-        if not tied or not isinstance(model, CentredTree):
+        if not tied or not isinstance(model, CentredRegression):
             return 0
         for route in {Route(), Route(grouped=(place,))} - self._losses.keys():
             self._losses[route] = model.held_out_loss(training.groups_of(route))

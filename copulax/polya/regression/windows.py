@@ -25,7 +25,7 @@ FOLDS = 5
 _SCORED_ROWS = 8192
 
 
-class WindowTree(Model):
+class WindowRegression(Model):
     """A fitted conditional law.
 
     Attributes:
@@ -60,7 +60,7 @@ class WindowTree(Model):
 
 def fit_windows(
     sample: Sample, eta: Any, kernel: str = "gaussian", preset: str = "written"
-) -> WindowTree:
+) -> WindowRegression:
     """The estimator whose boxes shrink as n^(-η/p). Works under `jit` and `vmap`."""
     check_choice("kernel", kernel, KERNELS)
     check_choice("preset", preset, PRESETS)
@@ -89,14 +89,14 @@ def cross_validate(
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4))
-def _fit(sample: Sample, eta: Array, rows: Array, gaussian: bool, preset: str) -> WindowTree:
+def _fit(sample: Sample, eta: Array, rows: Array, gaussian: bool, preset: str) -> WindowRegression:
     (share, margin), dtype = PRESETS[preset], sample.y.dtype
     ranges = jnp.ptp(sample.x, axis=1)
     dimension = jnp.sum((ranges > 0) & ~sample.categorical, dtype=dtype)
     widths = share * ranges * (rows ** (-eta / dimension)).astype(dtype)
     widths = jnp.where(ranges > 0, jnp.where(sample.categorical, 0.5, widths), np.inf)
     alpha = prior_alpha(1, LEVELS, jnp.exp(-dimension / 2 * gaussian), dtype)
-    return WindowTree(sample, widths, *domain(sample.y, margin), alpha, gaussian)
+    return WindowRegression(sample, widths, *domain(sample.y, margin), alpha, gaussian)
 
 
 def domain(values: Array, margin: float) -> tuple[Array, Array]:
@@ -106,5 +106,5 @@ def domain(values: Array, margin: float) -> tuple[Array, Array]:
 
 
 @jax.jit
-def _predict(model: WindowTree, x: Array) -> Histogram:
+def _predict(model: WindowRegression, x: Array) -> Histogram:
     return in_batches(lambda queries: model.laws(queries, model.sample.valid), x.T)

@@ -13,10 +13,10 @@ from jax import Array
 from jax.scipy.special import logsumexp
 
 from copulax.numerics import chains
+from copulax.numerics.arguments import interval_ends
 from copulax.numerics.precision import is_traced
 from copulax.numerics.pytree import Model
 from copulax.polya.box import check_count
-from copulax.polya.random_density import interval_ends
 from copulax.polya.samplers.target import Box
 from copulax.polya.samplers.weights import effective_size, normalised, pareto_k, weighted_quantiles
 

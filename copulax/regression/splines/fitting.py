@@ -8,12 +8,13 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError, check_choice
-from copulax.io import formulas
+from copulax.frames import formulas
+from copulax.frames.columns import as_frame
 from copulax.numerics.splines import BASES, cluster_knots, quantile_knots
 from copulax.regression.engine import Run
 from copulax.regression.layout import MAX_VALUES
 from copulax.regression.outcome import Outcome
-from copulax.regression.recipe import Recipe, as_frame
+from copulax.regression.recipe import Recipe
 from copulax.regression.splines import engine
 from copulax.regression.splines.layout import SplineLayout
 from copulax.regression.splines.problem import SplineProblem

@@ -11,10 +11,10 @@ import pandas as pd
 from jax import Array
 
 from copulax.errors import InputError
+from copulax.frames.columns import as_frame
 from copulax.margins.laws import Normal
 from copulax.numerics.precision import matmul
 from copulax.regression.predictive import MixtureLaw
-from copulax.regression.recipe import as_frame
 from copulax.regression.responses import Experts
 from copulax.regression.result import MAX_PREDICTED, PREDICTION_DRAWS, RegressionFit, spaced
 from copulax.regression.splines.problem import SplineProblem

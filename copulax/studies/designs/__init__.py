@@ -1,7 +1,9 @@
 """The kinds of config. A new one is a file in this folder and a line in this list."""
 
 from copulax.studies.design import Design
+from copulax.studies.designs.copula_analysis import CopulaAnalysis
 from copulax.studies.designs.density_analysis import DensityAnalysis
+from copulax.studies.designs.density_estimate import DensityEstimate
 from copulax.studies.designs.density_study import DensityStudy
 from copulax.studies.designs.grouping_analysis import GroupingAnalysis
 from copulax.studies.designs.grouping_study import GroupingStudy
@@ -22,6 +24,7 @@ from copulax.studies.designs.sampler_inference import SamplerInference
 
 DESIGNS: dict[str, type[Design]] = {
     "own-study": OwnStudy,
+    "copula-analysis": CopulaAnalysis,
     "longitudinal-study": LongitudinalStudy,
     "longitudinal-selection": LongitudinalSelection,
     "longitudinal-prediction": LongitudinalPrediction,
@@ -36,6 +39,7 @@ DESIGNS: dict[str, type[Design]] = {
     "regression-analysis": RegressionAnalysis,
     "returns-analysis": ReturnsAnalysis,
     "density-study": DensityStudy,
+    "density-estimate": DensityEstimate,
     "density-analysis": DensityAnalysis,
     "sampler-comparison": SamplerComparison,
     "sampler-inference": SamplerInference,

@@ -112,16 +112,13 @@ class DensityAnalysis(DataDesign):
     def _read(self) -> Any:
         import pandas as pd
 
-        from copulax.io.formulas import as_numbers
-        from copulax.io.tables import read_table
+        from copulax.frames.columns import as_numbers
         from copulax.polya.regression.covariates import holds_labels, numbers_of
 
         labels = [name for name in (self.groups, self.holdout.by) if name is not None]
         columns = [self.response, *self.covariates]
         text = [*self.categorical, *(name for name in labels if name not in columns)]
-        frame = read_table(
-            self.data, columns + labels, text=text, decimal=self.decimal, line_numbers=True
-        )
+        frame = self.read(columns + labels, text)
         frame = frame.astype(dict.fromkeys(self.categorical, "category"))
         numeric = [self.response, *(n for n in self.covariates if not holds_labels(frame[n]))]
         numbers = pd.DataFrame({name: as_numbers(frame[name]) for name in numeric})

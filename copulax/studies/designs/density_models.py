@@ -65,7 +65,8 @@ class DensityModel(Section):
     def _baseline(self, key: Any, training: Any, roles: Any) -> Callable[[Any], Any]:
         import functools
 
-        from copulax.io import formulas
+        from copulax.frames import formulas
+        from copulax.frames.design import Design
         from copulax.studies import density_baselines, tail_free
 
         options = self._given()
@@ -73,7 +74,7 @@ class DensityModel(Section):
         response, terms = formulas.parse(options.pop("formula", f"`{roles.response}` ~ {effects}"))
         if [str(f.expr) for term in response for f in term.factors] != [roles.response]:
             raise InputError(f"The formula must have the response {roles.response!r}.")
-        design, x = formulas.Design.learn(terms, training)
+        design, x = Design.learn(terms, training)
         varies = (x != x[0]).any(axis=0)
         if not 1 <= varies.sum() <= min(len(x) - 2, 30):
             raise InputError(

@@ -34,6 +34,7 @@ class GroupingAnalysis(PairAnalysis, Grouping):
         posterior = cx.group_copulas(
             fit_key, clusters, self.candidates, estimate=self.estimate, **self.arguments()
         )
+        cx.save(posterior, folder.reserve("model.cx"))
         summary, groups = posterior.summary(self.level), posterior.groups()
         if self.bootstrap and clusters.caveat:
             report("Resampling subjects", None)

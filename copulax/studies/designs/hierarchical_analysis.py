@@ -73,6 +73,7 @@ class HierarchicalAnalysis(PairAnalysis, Comparison):
             scheme = None if method == "default" else "layered"
             posterior = cx.fit_hierarchical(key, clusters, kinds, method=scheme, prior=prior)
             fits[method] = tables.posterior_rows(posterior, self.level), posterior.criteria
+            cx.save(posterior, folder.reserve(f"model-{number + 1}-{method}.cx"))
             figure = cx.plot_forest(posterior, self.level)
             figure.suptitle(f"{name}: {method}", size=10, parse_math=False)
             folder.write_figure(f"forest-{number + 1}-{method}.png", figure)

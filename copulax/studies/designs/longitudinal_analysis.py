@@ -74,6 +74,7 @@ class LongitudinalAnalysis(DataDesign):
         return baselines
 
     def run(self, folder: RunFolder, report: Report) -> dict[str, "pd.DataFrame"]:
+        from copulax.io.saving import save
         from copulax.longitudinal.fitting import fit_longitudinal
 
         report("Reading the data", None)
@@ -92,6 +93,7 @@ class LongitudinalAnalysis(DataDesign):
 
         report("Selecting and fitting", None)
         fit = fit_to(training)
+        save(fit, folder.reserve("model.cx"))
         summary = fit.summary().reset_index()
         folder.write_table("summary.csv", summary)
         folder.write_table("vine.csv", fit.edges())
@@ -130,8 +132,7 @@ class LongitudinalAnalysis(DataDesign):
         return [name for name in (self.subject, self.block, self.time) if name is not None]
 
     def _read(self) -> "pd.DataFrame":
-        from copulax.io import formulas
-        from copulax.io.tables import read_table
+        from copulax.frames import formulas
 
         texts = [self.formula] if isinstance(self.formula, str) else self.formula.values()
         parsed = [formulas.parse(text) for text in texts]
@@ -143,15 +144,13 @@ class LongitudinalAnalysis(DataDesign):
                 if any(response != sides[0] for sides in parsed):
                     raise InputError(f"baselines.{name} must have the same response as `formula`.")
                 used += formulas.variables(terms)
-        return read_table(
-            self.data, self._roles() + used, text=labels, decimal=self.decimal, line_numbers=True
-        )
+        return self.read(self._roles() + used, labels)
 
     def _split(self, frame: "pd.DataFrame") -> "pd.Series":
         """For each row, the held-out set that it belongs to, or "" for training."""
         import pandas as pd
 
-        from copulax.io.formulas import as_numbers
+        from copulax.frames.columns import as_numbers
 
         new = later = pd.Series(False, frame.index)
         if self.holdout.subjects:

@@ -108,23 +108,16 @@ class MarginAnalysis(DataDesign):
 
     def _read(self) -> dict[str, Any]:
         from copulax.bayes.clusters import check_count
-        from copulax.io.formulas import as_numbers
-        from copulax.io.tables import read_table
+        from copulax.frames.columns import as_finite
 
         variables = list(dict.fromkeys(self.variables))
         if not variables or self.cluster in variables:
             raise InputError(f"Name some columns to analyse, other than {self.cluster!r}.")
-        frame: Any = read_table(
-            self.data,
-            [self.cluster, *variables],
-            text=[self.cluster],
-            decimal=self.decimal,
-            line_numbers=True,
-        )
+        frame = self.read([self.cluster, *variables], [self.cluster])
         for line in frame.index[frame[self.cluster].isna()][:1]:
             raise InputError(f"{self.data}: line {line} has no {self.cluster}.")
         for name in variables:
-            frame[name] = as_numbers(frame[name])
+            frame[name] = as_finite(frame[name])
         frame = frame.reset_index(drop=True)
         groups = frame[variables].astype(self.precision).groupby(frame[self.cluster], sort=False)
         check_count(groups.ngroups)

@@ -1,7 +1,7 @@
 """The posterior of a normal mixture for a user's column, as in section 5.4 of the thesis."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -56,15 +56,7 @@ class MixturePosterior(SamplerChoice, DataDesign):
         }
 
     def _read(self) -> "np.ndarray":
-        import numpy as np
-
-        from copulax.io.formulas import as_numbers
-        from copulax.io.tables import read_table
-
-        table: Any = read_table(self.data, [self.column], decimal=self.decimal, line_numbers=True)
-        values = as_numbers(table[self.column]).dropna()
-        for line in values.index[np.isinf(values)][:1]:
-            raise InputError(f"{self.column} is infinite in line {line}.")
+        values = self.numbers([self.column])[self.column].dropna()
         if values.nunique() > MAX_VALUES:
             raise InputError(
                 f"{self.column} has {values.nunique():,} distinct values, but the limit is "

@@ -38,6 +38,7 @@ class RegressionAnalysis(DataDesign, Models):
 
         report(f"Fitting {scores.best} to all rows", None)
         fit = recipes[scores.best].fit(fit_key, frame)
+        cx.save(fit, folder.reserve("model.cx"))
         coefficients = fit.summary(self.level).reset_index()
         folder.write_table("coefficients.csv", coefficients)
         figures = {}
@@ -56,10 +57,9 @@ class RegressionAnalysis(DataDesign, Models):
         return {"Held-out log scores": scores.table.reset_index(), f"{scores.best}": shown}
 
     def frame(self, recipes: dict[str, Any]) -> "pd.DataFrame":
-        from copulax.io.tables import read_table
 
         labels = [*self.categorical, *([self.folds] if isinstance(self.folds, str) else [])]
         used = (name for recipe in recipes.values() for name in recipe.columns)
         columns = list(dict.fromkeys([*used, *labels]))
-        frame = read_table(self.data, columns, text=labels, decimal=self.decimal, line_numbers=True)
+        frame = self.read(columns, labels)
         return frame.astype(dict.fromkeys(self.categorical, "category"))

@@ -39,18 +39,20 @@ class ReturnsAnalysis(RegressionAnalysis):
     def _covariates(self, path: Path) -> "pd.DataFrame":
         import pandas as pd
 
-        from copulax.io.tables import read_table
+        from copulax.frames.dates import as_dates
         from copulax.regression.returns import return_covariates
 
         roles = {"close": self.close} if self.close else {"returns": self.returns}
         roles |= {role: name for role in ("high", "low") if (name := getattr(self, role))}
         columns = [self.date, *roles.values()]
-        table = read_table(path, columns, text=[self.date], decimal=self.decimal, line_numbers=True)
-        days: Any = pd.to_datetime(table[self.date], format="ISO8601", errors="coerce")
+        table = self.read(columns, [self.date], path)
+        days = as_dates(table[self.date])
+        if days is None:  # Then name the first that is not even written as 2015-02-06.
+            days = pd.to_datetime(table[self.date], format="ISO8601", errors="coerce")
         for line in table.index[days.isna() | days.duplicated()][:1]:
             raise InputError(
                 f"{path}: line {line} has the date {table[self.date][line]!r}, but each row needs "
-                "its own, written as 2015-02-06."
+                "its own, all written in one way, such as 2015-02-06."
             )
         table = table.set_index(days).sort_index()
         try:

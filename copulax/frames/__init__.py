@@ -1,0 +1,1 @@
+"""Users' data frames: their columns, dates and formulas."""

@@ -1,29 +1,22 @@
 """Pólya tree regression beside quantile forests and NGBoost. Prints Markdown tables.
 
-    python experiments/benchmark_polya_regression.py [PART]
+    python experiments/accuracy_polya_regression.py PART
 
-speed        fit plus prediction, cold and warm
-scale        time and peak memory for 100,000 rows and 10,000 queries
 accuracy     CRPS and coverage on public data sets
 power-plant  the same on the thesis's split, and with whole vacuum values held out
 divergence   K-L divergences in four of the thesis's settings
 
-Without a part, it runs the first two. Needs the extra `benchmark`, and COPULAX_DATA. For cold
-times, unset JAX_COMPILATION_CACHE_DIR.
+Needs the extra `benchmark`, and COPULAX_DATA.
 """
 
 import functools
 import os
-import resource
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
-from timing import seconds, warm
 
 import copulax as cx
 from copulax import polya
@@ -147,41 +140,10 @@ def divergence():
             row(name, rows, *(f"{each.mean():.3f} ± {each.sem():.3f}" for _, each in table.items()))
 
 
-def speed():
-    plant, lidar = read("ccpp/ccpp_sheet5.csv"), read("lidar/lidar.csv")
-    tasks = {
-        "Power plant": (*split(plant[:6000], "PE"), split(plant[6000:], "PE")[0]),
-        "lidar": (*split(lidar, "logratio"), split(lidar, "logratio")[0]),
-    }
-    header("Data", "Cold", "Warm", "NGBoost", "Forest", "NGBoost / warm")
-    for peer in ngboost, forest:  # Their imports are not timed.
-        peer(*(part[:20] for part in tasks["lidar"]))
-    for name, data in tasks.items():
-        times = [seconds(ours, *data), warm(ours, *data, repeats=3)]
-        times += [warm(peer, *data, repeats=1) for peer in (ngboost, forest)]
-        row(name, *(f"{each:.2f} s" for each in times), f"{times[2] / times[1]:.1f}")
-
-
-def scale():
-    rng = np.random.default_rng(0)
-    x = rng.uniform(size=(110_000, 10))
-    mean = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
-    y = mean + rng.normal(size=len(x))
-    start = time.perf_counter()
-    law = polya.regress(KEY, x[:100_000], y[:100_000]).predict(x[100_000:])
-    score = -float(law.log_prob(y[100_000:]).mean())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    header("Data", "Cold", "Peak memory", "NLL (the truth's is 1.419)")
-    row("Friedman 1", f"{time.perf_counter() - start:.0f} s", f"{peak:.2f} GiB", f"{score:.3f}")
-
-
 if __name__ == "__main__":
-    parts = (speed, scale, accuracy, power_plant, divergence)
+    parts = (accuracy, power_plant, divergence)
     chosen = {part.__name__.replace("_", "-"): part for part in parts}
-    if len(sys.argv) == 1:  # A process for each, so that it starts cold and has its own peak.
-        for name in "speed", "scale":
-            subprocess.run([sys.executable, __file__, name], check=True)
-    elif len(sys.argv) == 2 and sys.argv[1] in chosen:
+    if len(sys.argv) == 2 and sys.argv[1] in chosen:
         chosen[sys.argv[1]]()
     else:
         sys.exit(__doc__)

@@ -1,13 +1,12 @@
 """The Pólya tree samplers on four densities whose quantiles and modes are known.
 
-    python experiments/benchmark_polya_samplers.py [accuracy] [peers] [speed] [mixtures]
+    python experiments/accuracy_polya_samplers.py [accuracy] [peers] [mixtures]
 
 accuracy  errors of the default and of Algorithm 5.1
 peers     errors beside BlackJAX's tempered SMC and NumPyro's NUTS, given the same warm time
-speed     cold and warm times, eager and jitted
 mixtures  the mass of the six label modes of the Fishery and stamp posteriors; needs COPULAX_DATA
 
-Without arguments it runs speed and peers. Needs the extra `benchmark`.
+Without arguments it runs peers. Needs the extra `benchmark`.
 """
 
 import functools
@@ -20,7 +19,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from timing import seconds, warm
+from benchmarks import timed
 
 import copulax as cx
 from copulax import polya
@@ -103,7 +102,7 @@ def nuts(target, warm_up, key):
 
 def mean_seconds(function, keys):
     function(keys[0])
-    return np.mean([seconds(function, key) for key in keys])
+    return np.mean([timed(functools.partial(function, key))[0] for key in keys])
 
 
 def calibrated(peer, target, size, allowed):
@@ -172,33 +171,6 @@ def peers():
     show(["Target", "copulax", "SMC (particles)", "NUTS (warm-up steps)", "Ratio"], rows)
 
 
-def speed():
-    def normal(x):
-        return -jnp.sum((x[1:] - 0.8 * x[:-1]) ** 2) / 0.72 - x[0] ** 2 / 2
-
-    def two_modes(x):
-        return jnp.logaddexp(-2 * jnp.sum((x + 3) ** 2), -2 * jnp.sum((x - 3) ** 2))
-
-    def on_cube(log_density, dimension):
-        return lambda key: polya.sample(key, log_density, np.full(dimension, -10.0), 10)
-
-    bowl, gamma = (functools.partial(ours, TARGETS[name]) for name in ("dog-bowl", "gamma"))
-    data = np.random.default_rng(0).gamma(3, size=100_000)
-    calls = {
-        "Dog bowl: Sobol points": bowl,
-        "Gamma: trees": gamma,
-        "Gamma, under `jit`": jax.jit(gamma),
-        "Correlated normal, 10 dimensions: trees": on_cube(normal, 10),
-        "Two modes, 10 dimensions: lines": on_cube(two_modes, 10),
-        "`fit_density`, 100,000 values": lambda key: polya.fit_density(key, data),
-    }
-    rows = [
-        [name, f"{seconds(call, KEYS[0]):.1f} s", f"{warm(call, KEYS[0], repeats=3):.3f} s"]
-        for name, call in calls.items()
-    ]
-    show(["Call", "Cold", "Warm"], rows)
-
-
 def mixtures():
     rows = []
     for name, multiplier in ("fishery", 1), ("stamps", 100):
@@ -213,6 +185,6 @@ def mixtures():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (accuracy, peers, speed, mixtures)}
-    for name in sys.argv[1:] or ["speed", "peers"]:
+    tables = {table.__name__: table for table in (accuracy, peers, mixtures)}
+    for name in sys.argv[1:] or ["peers"]:
         tables[name]()

@@ -27,27 +27,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
-from benchmarks import CASES, CORES
+from benchmarks import CASES, CORES, settled, timed
 
 import copulax as cx
 
 SIZES, INTERFACES = ("small", "usual", "large"), ("eager", "jitted", "command")
 for _module in ("copulas", "longitudinal", "bayes", "regression", "polya"):
     importlib.import_module(f"benchmarks.{_module}")
-
-
-def timed(call):
-    start = time.perf_counter()
-    result = jax.block_until_ready(call())
-    return time.perf_counter() - start, result
-
-
-def settled(call, first, allowed=1.5):
-    """The median of as many calls as fit in the allowed time, and at least one."""
-    times = [timed(call)[0] if first is None else first]
-    while sum(times) + times[-1] < allowed and len(times) < 300:
-        times.append(timed(call)[0])
-    return float(np.median(times))
 
 
 def measure(name, size, interface, stage, folder):

@@ -4,8 +4,8 @@
     python experiments/reproduce.py --full           # The thesis's sizes; days on a CPU.
     python experiments/reproduce.py table-2-2 stamps
 
-The same command continues after an interruption. Analyses need their data in the folder that
-COPULAX_DATA names, and are skipped without it; docs/reproduction.md lists the files.
+The same command continues after an interruption. An analysis whose data are not at hand is
+skipped; docs/reproduction.md lists the files.
 """
 
 import argparse
@@ -20,12 +20,11 @@ from printed_figures import agreement, compare
 
 from copulax.studies import catalogue
 
-ONTARIO = {"data": "ontario/ontario_gen3_1978_2018.csv"}
-VERTEBRAL, POWER = {"data": "vertebral/vertebral.csv"}, {"data": "ccpp/ccpp_sheet5.csv"}
+# A name without a suffix is one that `copulax dataset` fetches.
 DATA = {
-    **dict.fromkeys(["ontario", "ontario-comparison", "ontario-tables", "ontario-thesis"], ONTARIO),
-    **dict.fromkeys(["vertebral", "vertebral-groups", "vertebral-margins"], VERTEBRAL),
-    **dict.fromkeys(["power-plant", "power-plant-vacuum"], POWER),
+    **{name: {"data": "ontario"} for name in catalogue.shipped() if name.startswith("ontario")},
+    **{name: {"data": "vertebral"} for name in catalogue.shipped() if name.startswith("vertebral")},
+    **{name: {"data": "power-plant"} for name in ("power-plant", "power-plant-vacuum")},
     **{name: {"data": f"{name}/{name}.csv"} for name in ("fishery", "stamps", "lidar", "rajan")},
     "sp-indices": {"data": "sp_indices/sp100.csv", "other": "sp_indices/sp600.csv"},
 }
@@ -58,10 +57,18 @@ SHORT = {
 }
 
 
+def table(name, out):
+    if name.endswith(".csv"):
+        return Path(os.environ.get("COPULAX_DATA", "."), name)
+    if not (file := out / f"{name}.csv").exists():
+        out.mkdir(parents=True, exist_ok=True)
+        subprocess.run([sys.executable, "-m", "copulax", "dataset", name, file], check=False)
+    return file
+
+
 def run(name, out, full, extra):
     """Whether the config's results are in `out`."""
-    folder = Path(os.environ.get("COPULAX_DATA", "."))
-    files = {key: folder / file for key, file in DATA.get(name, {}).items()}
+    files = {key: table(file, out.parent) for key, file in DATA.get(name, {}).items()}
     if absent := [str(file) for file in files.values() if not file.exists()]:
         print(f"{name}: skipped, for want of {absent[0]}")
         return False

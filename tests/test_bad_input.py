@@ -42,6 +42,7 @@ ON_ANY_DATA = {
     "fit_copula_regression": lambda f: cx.fit_copula_regression(KEY, f, ["a ~ c", "b ~ c"]),
 }
 ESTIMATORS = ON_COPULA_DATA | ON_ANY_DATA
+BAYESIAN = {"fit_hierarchical", "group_copulas"}  # Without rows, they give the prior.
 
 
 def with_cell(value):
@@ -57,8 +58,10 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [(n, f) for n in ESTIMATORS for f in FAULTS if n not in BAYESIAN or f != "no rows"],
+)
 def test_faults_are_named(name, fault):
     frame, message = FAULTS[fault]
     if fault == "a column twice" and name in ("regress", "fit_copula_regression"):
@@ -74,8 +77,7 @@ def test_values_beyond_the_unit_interval_are_named(name):
         ESTIMATORS[name](with_cell(1.5))
 
 
-# The Bayesian models take clusters of any size.
-@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - {"fit_hierarchical", "group_copulas"}))
+@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - BAYESIAN))
 def test_two_rows_are_too_few(name):
     with pytest.raises(cx.InputError, match=r"rows|too few"):
         ESTIMATORS[name](FRAME[:2])

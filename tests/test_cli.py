@@ -4,10 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import copulax as cx
 from copulax.cli import app
 from tests.panels import autoregressive, gaussian_panel
 
@@ -97,6 +99,31 @@ def test_an_analysis_writes_its_tables_and_keeps_other_results_safe(folder):
     assert (folder / "out/summary.csv").read_bytes() == before
 
 
+def test_a_copula_and_a_density_are_fitted_to_a_workbook(folder):
+    x = np.random.default_rng(0).multivariate_normal([0, 5], [[1, 0.6], [0.6, 1]], 1000)
+    pd.DataFrame(x, columns=["Oil ", "<b>gas"]).to_excel("prices.xlsx", startrow=2)
+    common = 'data = "prices.xlsx"\ncolumns = ["oil", "<b>gas"]\n'
+    (folder / "a.toml").write_text(common + 'kind = "copula-analysis"\nfamilies = ["gaussian"]')
+    (folder / "b.toml").write_text(common + 'kind = "density-estimate"')
+    assert [copulax("run", f"{n}.toml", "--out", n).exit_code for n in "ab"] == [0, 0]
+    assert pd.read_csv("a/summary.csv").estimate.item() == pytest.approx(0.6, abs=0.06)
+    assert cx.load("a/model.cx").model.names == ("oil", "<b>gas")
+    assert pd.read_csv("b/summary.csv")["50.0%"].tolist() == pytest.approx([0, 5], abs=0.12)
+
+    page = (folder / "a/report.html").read_text("utf-8")
+    assert "&lt;b&gt;gas" in page and "<b>gas" not in page and "data:image/png" in page
+    (folder / "prices.xlsx").unlink()
+    assert copulax("report", "a").exit_code == 0
+    assert (folder / "a/report.html").read_text("utf-8") == page
+
+
+def test_a_missing_extra_is_named(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    (folder / "panel.xlsx").touch()
+    result = copulax("run", "analysis.toml", "--set", "data=panel.xlsx")
+    assert result.exit_code == 1 and 'pip install ".[data]"' in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -126,6 +153,8 @@ def test_an_analysis_writes_its_tables_and_keeps_other_results_safe(folder):
         (["analysis.toml", "--set", "model.familes=[]"], "model: Unknown key 'familes'"),
         (["analysis.toml", "--set", "holdout.subjects=['z']"], "no subject 'z'"),
         (["analysis.toml", "--set", "formula=y ~ log(x)"], "not finite in line"),
+        (["quickstart", "--set", "grid.subject=[5]"], "grid: subject = 5: Unknown key"),
+        (["analysis.toml", "--workers", "2"], "Only simulation studies"),
         (["panel.csv"], "not a valid config"),
     ],
 )

@@ -141,9 +141,7 @@ def _as_tables(labels: pd.Index, arrays: list[Any]) -> list[np.ndarray]:
                 f"Cluster {label!r} has shape {x.shape}, but each cluster must be a table with a "
                 f"row for each observation and {max(width, 2)} columns."
             )
-    if not any(x.size for x in values):
-        raise InputError("The clusters have no rows.")
-    dtype = np.result_type(*(x.dtype for x in values if x.size))
+    dtype = np.result_type(*(x.dtype for x in [x for x in values if x.size] or values))
     return [x.reshape(-1, width).astype(dtype) for x in values]
 
 

@@ -1,5 +1,7 @@
 """Fitting every candidate family to one sample, and comparing them."""
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,13 @@ from copulax.numerics.optimise import Solution
 from copulax.numerics.threads import host_jit
 
 _fit = host_jit(fit_candidates)
+_BATCH, _BATCH_ROWS = 64, 1 << 22  # At most so many samples, and rows in all, side by side.
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _fit_batch(menu: Menu, candidates: Any, *stacked: Any) -> Solution:
+    """Each candidate meets every sample at once, so only its own family is evaluated."""
+    return jax.vmap(functools.partial(fit_candidates, menu, candidates))(*stacked)
 
 
 @dataclass(frozen=True)
@@ -33,11 +42,24 @@ class Search:
         Given `charges`, which the criterion will add to each family's deviance, they `Race`.
         """
         candidates = list_candidates(menu, rotation)
-        race = EXHAUSTIVE._replace(handicaps=np.zeros(len(candidates), logits.dtype))
-        if charges is not None:
-            race = Race(np.asarray(charges / 2, logits.dtype)[candidates[:, 0]])
-        solutions = _fit(menu, candidates, logits, weights, race)
+        solutions = _fit(menu, candidates, logits, weights, _race(candidates, logits, charges))
         return cls(menu, candidates, jax.device_get(solutions), float(np.asarray(weights).sum()))
+
+    @classmethod
+    def run_together(cls, menu: Menu, samples: Sequence[Any]) -> list["Search"]:
+        """`run` for each (logits, weights, charges), in batches of one size, for an accelerator."""
+        candidates, found = list_candidates(menu), []
+        size = min(max(_BATCH_ROWS // len(samples[0][1]), 1), _BATCH)
+        for start in range(0, len(samples), size):
+            some = [(x, w, _race(candidates, x, c)) for x, w, c in samples[start : start + size]]
+            stacked = jax.tree.map(
+                lambda *own: np.stack(own), *some, *some[-1:] * (size - len(some))
+            )
+            batch = jax.device_get(_fit_batch(menu, candidates, *stacked))
+            for k, (_, weights, _) in enumerate(some):
+                solutions = Solution(*(leaf[k] for leaf in batch))
+                found.append(cls(menu, candidates, solutions, float(weights.sum())))
+        return found
 
     @property
     def names(self) -> np.ndarray:
@@ -58,3 +80,9 @@ class Search:
     def coded(self, index: int) -> Coded:
         family, rotation, _ = self.candidates[index]
         return Coded(family, rotation, self.solutions.params[index])
+
+
+def _race(candidates: np.ndarray, like: Any, charges: Any) -> Race:
+    if charges is None:
+        return EXHAUSTIVE._replace(handicaps=np.zeros(len(candidates), like.dtype))
+    return Race(np.asarray(charges / 2, like.dtype)[candidates[:, 0]])

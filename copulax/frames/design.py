@@ -39,7 +39,7 @@ class Design:
     levels: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def learn(cls, terms: Any, frame: pd.DataFrame) -> tuple["Design", np.ndarray]:
+    def learn(cls, terms: Any, frame: Any) -> tuple["Design", np.ndarray]:
         """The design and its matrix on `frame`."""
         require_values(frame, formulas.variables(terms))
         plain = formulas.factors(terms, "lookup")
@@ -80,7 +80,7 @@ class Design:
 
     @functools.cached_property
     def _formula(self) -> Any:
-        terms = [Term([Factor(e, eval_method=how) for e, how in term]) for term in self.terms]
+        terms: Any = [Term([Factor(e, eval_method=how) for e, how in term]) for term in self.terms]
         return SimpleFormula(terms, _ordering="none")
 
     def _materialise(self, frame: pd.DataFrame) -> Any:
@@ -102,7 +102,7 @@ class Design:
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)
-                matrix = spec.get_model_matrix(data, context={"spline": spline})
+                matrix: Any = spec.get_model_matrix(data, context={"spline": spline})
             finite = np.isfinite(np.asarray(matrix, np.float64))
         except (FormulaicError, DataMismatchWarning, TypeError, ValueError) as error:
             raise InputError(f"Cannot evaluate {self._formula}: {error}") from None

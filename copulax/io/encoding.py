@@ -75,7 +75,7 @@ def _split(value: Any) -> tuple[Any, ...]:
             return "dict", *(part for item in value.items() for part in item)
         case range():
             return "range", value.start, value.stop, value.step
-        case jax.Array() if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        case jax.Array() if jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
             return "key", jax.random.key_data(value), str(jax.random.key_impl(value))
         case jax.Array():
             return "device", np.asarray(value), bool(value.weak_type)  # pyright: ignore[reportAttributeAccessIssue]

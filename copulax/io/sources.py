@@ -1,9 +1,11 @@
 """The wanted columns of a text file, a workbook or a Parquet file, as their cells stand."""
 
+import collections
 import csv
 import io
 import itertools
 import operator
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ from copulax.errors import InputError, check_choice, require, suggest
 
 _HEADER_ROWS = 100  # How far down the header may lie.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 Rows = Iterable[tuple[int, list[Any]]]
 """Each row's line and cells."""
 
@@ -142,13 +145,18 @@ def _best(sources: dict[Any, Any], columns: list[str]) -> _Header:
 
 def _below(header: _Header, rows: Rows, columns: list[str], dtype: Any) -> pd.DataFrame:
     pick, width = operator.itemgetter(*header.places(columns)), len(header.names)
-    lines, cells = [], []
+    lines, cells, ending = [], [], collections.deque(maxlen=2)
     for line, row in rows:
         if line > header.line and _is_filled(row):
             if len(row) > width and _is_filled(row[width:]):
                 raise InputError(f"line {line} has {len(row)} fields, but the header has {width}.")
             lines.append(line)
+            ending.append(row)
             cells.append(pick(row + [""] * (width - len(row))))
+    labels = [next(filter(None, (str(cell).strip() for cell in row))) for row in ending]
+    # Its label may lie in a column that is not read, where nothing else would notice it.
+    if len(set(labels)) == 2 and _TOTAL.fullmatch(labels[1]):
+        raise InputError(f"line {lines[-1]} is a row of {labels[1]!r}, not of data. Remove it.")
     return pd.DataFrame(cells, pd.Index(lines, int, name="line"), pd.Index(columns), dtype=dtype)
 
 

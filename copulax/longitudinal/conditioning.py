@@ -11,7 +11,7 @@ from jax import Array
 from copulax.copulas.families import FAMILIES
 from copulax.numerics import normal
 from copulax.numerics.elementary import softplus
-from copulax.numerics.precision import epsilon
+from copulax.numerics.precision import epsilon, matmul
 from copulax.vines import engine
 from copulax.vines.vine import Vine
 
@@ -45,7 +45,7 @@ def gaussian_correlation(vine: Vine) -> Array:
     )
     left = jnp.cumprod(jnp.sqrt(1 - partial**2), axis=1)
     factor = partial * jnp.roll(left, 1, axis=1).at[:, 0].set(1)
-    return factor @ factor.T
+    return matmul(factor, factor.T)
 
 
 def regression_weights(correlation: Array, observed: Array) -> Array:

@@ -112,7 +112,7 @@ class Layout:
     ) -> tuple["Layout", Cells]:
         """The layout of training data, and their cells."""
         keys, row = _series(frame, subject, block, time)
-        times, calendar = learn_times(frame[time], None if block is None else frame[block], row)
+        times, calendar = learn_times(frame[time], pd.Series(keys.codes[1][row]), row)
         if not 2 <= len(times) <= MAX_TIMES:
             raise InputError(
                 f"Column {time!r} has {len(times)} different times, but a block needs "

@@ -69,12 +69,12 @@ def learn_times(column: Any, blocks: Any, series: np.ndarray) -> tuple[pd.Index,
 
     `series` numbers each row's pair of subject and block.
     """
-    dates = None if blocks is None or blocks.nunique() == 1 else as_dates(column)
+    dates = as_dates(column) if blocks.nunique() > 1 else None
     if dates is None or dates.nunique() < blocks.groupby(dates.array).nunique().sum():
         return ordered_labels(column, "times"), None
     rows = pd.DataFrame({"date": dates.array, "block": blocks.array, "series": series})
     rows = rows.drop_duplicates().sort_values(["series", "date"], ignore_index=True)
-    since = rows["date"] - rows.groupby("block", observed=True)["date"].transform("min")
+    since: Any = rows["date"] - rows.groupby("block", observed=True)["date"].transform("min")
     found = []
     for name, part in CALENDARS.items():
         labels = part(rows["date"])

@@ -35,6 +35,19 @@ def generator(key: Array) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.bits(key, (4,), np.uint32)))
 
 
+def thinned(
+    step: Callable[[Array, Any], Any], start: Any, warmup: int, draws: int, thinning: Any
+) -> Any:
+    """Every `thinning`-th state after the warm-up. `step` takes its own number and a state."""
+
+    def draw(state: Any, number: Array) -> tuple[Any, Any]:
+        state = jax.lax.fori_loop(number * thinning, (number + 1) * thinning, step, state)
+        return state, state
+
+    path = jax.lax.scan(draw, start, jax.numpy.arange(warmup + draws))[1]
+    return jax.tree.map(lambda leaf: leaf[warmup:], path)
+
+
 def split_rhat(draws: Any) -> np.ndarray:
     """The split R-hat, which nears 1 as the chains agree. It is 1 for a constant."""
     from numpyro.diagnostics import split_gelman_rubin

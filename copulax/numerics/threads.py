@@ -70,7 +70,7 @@ def each(function: Callable[[Any], Any], stacked: Any) -> Any:
 
 
 def side_by_side(function: Callable[[Any], Any], stacked: Any) -> Any:
-    """`each` on a CPU, and one batch under `vmap` on an accelerator."""
-    if jax.default_backend() == "cpu":
+    """`each` on a CPU or for a lone item, and else one batch under `vmap`."""
+    if jax.default_backend() == "cpu" or len(jax.tree.leaves(stacked)[0]) == 1:
         return each(function, stacked)
     return jax.vmap(function)(stacked)

@@ -14,6 +14,7 @@ from jax import Array
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.scipy.special import gammaln
 
+from copulax.numerics.chains import thinned
 from copulax.numerics.precision import matmul
 from copulax.regression.nuts import Chain, log_inclusion_odds, restricted
 from copulax.regression.problem import Problem
@@ -44,12 +45,8 @@ def gibbs_chain(
         move = functools.partial(_move, problem, labels)
         return jax.lax.scan(move, state, (keys[1:], blocks, flipping))[0]
 
-    def draw(state: tuple[Array, Array], number: Array) -> tuple[Any, Array]:
-        state = jax.lax.fori_loop(number * thinning, (number + 1) * thinning, sweep, state)
-        return state, state[0]
-
     start = centre, jnp.ones(len(centre), bool)
-    theta = jax.lax.scan(draw, start, jnp.arange(warmup + draws))[1][warmup:]
+    theta = thinned(sweep, start, warmup, draws, thinning)[0]
     return Chain(theta, jnp.zeros(draws, theta.dtype))
 
 

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from copulax.margins.laws import Student
+from copulax.numerics.chains import thinned
 from copulax.numerics.precision import matmul
 
 _FLIPS, _PROPOSAL_DF = 16, 6.0
@@ -116,25 +117,28 @@ def nuts_chain(
         root, covariance = _metric(precision, state.included) if slopes else fixed
         momentum = matmul(root, jax.random.normal(keys[1], centre.shape, dtype))
         start = hmc_util.IntegratorState(state.theta, momentum, state.energy, state.gradient)
-        tree = hmc_util.build_tree(
-            leapfrog, kinetic, start, covariance, jnp.exp(log_step), keys[2], 1000.0, depth
-        )
+        with jax.default_matmul_precision("highest"):  # NumPyro asks for none.
+            tree = hmc_util.build_tree(
+                leapfrog, kinetic, start, covariance, jnp.exp(log_step), keys[2], 1000.0, depth
+            )
         gain = 2 * (number < warmup * thinning) * (number + 10.0) ** -0.7
         log_step += (gain * (tree.sum_accept_probs / tree.num_proposals - wanted)).astype(dtype)
         state = _State(tree.z_proposal, state.included, tree.z_proposal_pe, tree.z_proposal_grad)
-        return state, log_step, diverged + tree.diverging
-
-    def draw(carry: tuple[_State, Array], number: Array) -> tuple[Any, Chain]:
-        ends, start = (number * thinning, (number + 1) * thinning), (*carry, jnp.zeros((), dtype))
-        state, log_step, diverged = jax.lax.fori_loop(*ends, transition, start)
-        return (state, log_step), Chain(state.theta, diverged / thinning)
+        # The share of divergent transitions since the last draw.
+        return (
+            state,
+            log_step,
+            diverged * (number % thinning > 0) + tree.diverging.astype(dtype) / thinning,
+        )
 
     key, start_key = jax.random.split(key)
     noise = jax.random.normal(start_key, centre.shape, dtype)
     theta = centre + 0.5 * matmul(fixed[1], matmul(fixed[0], noise))
     first = _State(theta, everything, *energy(theta)), jnp.asarray(-math.log(len(theta)) / 4, dtype)
-    path = jax.lax.scan(draw, first, jnp.arange(warmup + draws))[1]
-    return jax.tree.map(lambda leaf: leaf[warmup:], path)
+    state, _, diverged = thinned(
+        transition, (*first, jnp.zeros((), dtype)), warmup, draws, thinning
+    )
+    return Chain(state.theta, diverged)
 
 
 def _flips(

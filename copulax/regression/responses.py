@@ -186,6 +186,3 @@ class Count:
         mean = jnp.exp(eta["loc"][0])
         variance = mean + (mean**2 * jnp.exp(-eta["size"][0]) if "size" in eta else 0)
         return mean - centre if order == 1 else variance + (mean - centre) ** 2
-
-
-Response = Experts | Ordinal | Count

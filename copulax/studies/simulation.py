@@ -127,7 +127,7 @@ class SimulationDesign(Design):
         found, points = [], list(itertools.product(*map(_alike, self.grid.values())))
         for scenario, values in self._scenario_values().items():
             for number, point in enumerate(points, 1):
-                name = "-".join(filter(None, [scenario, self.grid and f"c{number}"]))
+                name = "-".join(filter(None, [scenario, f"c{number}" if self.grid else ""]))
                 labels = dict(zip(self.grid, map(_label, point), strict=True))
                 condition = Condition(name, scenario, labels, self)
                 own = json.loads(json.dumps(values, default=str))

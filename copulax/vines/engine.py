@@ -16,6 +16,7 @@ from jax import Array
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.rotation import Rotated
 from copulax.numerics.derivatives import value_and_slopes
+from copulax.numerics.precision import matmul
 from copulax.numerics.pytree import Model
 from copulax.numerics.unit import Logit, Score, Unit
 from copulax.vines.structure import Structure
@@ -75,7 +76,7 @@ def conditionals(menu: Menu, copula: Coded, first: Array, second: Array) -> tupl
 
 def observed_edges(structure: Structure, observed: Array) -> Array:
     """For each edge and row, whether every variable of the edge is observed."""
-    return jnp.asarray(structure.members, jnp.float32) @ (~observed).astype(jnp.float32) == 0
+    return matmul(jnp.asarray(structure.members, jnp.float32), (~observed).astype(jnp.float32)) == 0
 
 
 def fill_gaps(structure: Structure, logits: Array) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from copulax.copulas.search import Search
 from copulax.numerics.threads import Mapper
 from copulax.vines.criteria import charges, mbicv
 from copulax.vines.edges import Edge, by_given
-from copulax.vines.selection import Choice, Sample, Values, grow, independence, winner
+from copulax.vines.selection import Choice, Contest, Sample, Values, grow, independence
 from copulax.vines.spanning import SHAPES
 from copulax.vines.structure import Structure
 
@@ -76,7 +76,7 @@ def _select_at(
     logits: np.ndarray,
     weights: np.ndarray,
     strength: Callable[[Sample], float],
-    fit: Callable[[Sample, int], Choice],
+    fit: Callable[[Sample, int], Choice | Contest],
     mapper: Mapper,
     threshold: float,
 ) -> Grown:
@@ -96,7 +96,7 @@ def _select_at(
         strengths = mapper(lambda edge: strength(Sample.of(edge, values, weights)), edges)
         return _span(rules, dict(zip(edges, strengths, strict=True)))
 
-    def choose(edge: Edge, sample: Sample) -> Choice:
+    def choose(edge: Edge, sample: Sample) -> Choice | Contest:
         if threshold > 0 and (found := strength(sample)) < threshold:
             passed_over.append(found)
             return independence(sample)
@@ -139,15 +139,18 @@ def _strength(measure: Measure, total: float, sample: Sample) -> float:
     return round(abs(_measured(measure, sample)) * math.sqrt(sample.weights.sum() / total), 12)
 
 
-def _fit(rules: Rules, sample: Sample, tree: int) -> Choice:
+def _fit(rules: Rules, sample: Sample, tree: int) -> Choice | Contest:
     size, level = sample.weights.sum(), rules.independence_level
     if sample.rows < MIN_ROWS:
         return independence(sample)
     if level is not None and independence_p_value(_measured(kendall_tau, sample), size) > level:
         return independence(sample)
     costs = charges(rules.criterion, tree, rules.menu.counts, size, rules.prior)
-    search = Search.run(rules.menu, *sample, charges=costs)
-    return winner(sample, search, search.deviance + costs[search.candidates[:, 0]])
+
+    def criterion(search: Search, *_: Any) -> np.ndarray:
+        return search.deviance + costs[search.candidates[:, 0]]
+
+    return Contest(rules.menu, sample, criterion, costs)
 
 
 def _mbicv(trees: list[dict[Edge, Choice]], dimension: int, prior: float) -> float:

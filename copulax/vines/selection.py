@@ -1,7 +1,7 @@
 """Choosing pair copulas tree by tree, with the edges of a tree fitted side by side."""
 
+import dataclasses
 import functools
-import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -56,6 +56,30 @@ class Choice(NamedTuple):
     outputs: Any
 
 
+@dataclasses.dataclass(eq=False)
+class Contest:
+    """A search that is yet to be run. Given `charges`, its candidates race."""
+
+    menu: Menu
+    sample: Sample
+    criterion: Criterion
+    charges: np.ndarray | None = None
+    choice: Choice | None = None
+
+    def decide(self, search: Search | None = None) -> None:
+        search = search or Search.run(self.menu, *self.sample, charges=self.charges)
+        self.choice = winner(self.sample, search, self.criterion(search, *self.sample))
+
+
+def decide_all(contests: list[Contest], mapper: Mapper) -> None:
+    """A CPU takes an edge on each core. An accelerator takes a tree's edges together."""
+    if jax.default_backend() == "cpu" or not contests:
+        mapper(Contest.decide, contests)
+        return
+    searches = Search.run_together(contests[0].menu, [(*c.sample, c.charges) for c in contests])
+    mapper(lambda both: both[0].decide(both[1]), list(zip(contests, searches, strict=True)))
+
+
 def information_criterion(name: str) -> Criterion:
     """AIC or BIC as a `Criterion`."""
     penalty(name, 1)  # Refuse a misspelt name before the work.
@@ -85,18 +109,19 @@ def grow(
     logits: Sequence[np.ndarray],
     weights: np.ndarray,
     next_tree: Callable[[int, Values], list[Edge]],
-    choose: Callable[[Edge, Sample], Choice],
+    choose: Callable[[Edge, Sample], Choice | Contest],
     mapper: Mapper,
 ) -> Iterator[dict[Edge, Choice]]:
     """Each tree in turn, with a choice on each edge that `next_tree` gives for its depth."""
     values: Values = {(variable, frozenset()): row for variable, row in enumerate(logits)}
 
-    def visit(edge: Edge) -> Choice:
-        return choose(edge, Sample.of(edge, values, weights))
-
     for depth in range(len(logits) - 1):
         edges = next_tree(depth, values)
-        tree = dict(zip(edges, mapper(visit, edges), strict=True))
+        plans: Any = [choose(edge, Sample.of(edge, values, weights)) for edge in edges]
+        decide_all([p for p in plans if isinstance(p, Contest) and p.choice is None], mapper)
+        tree = {
+            edge: getattr(plan, "choice", plan) for edge, plan in zip(edges, plans, strict=True)
+        }
         values = {
             (variable, edge.members - {variable}): output
             for edge, choice in tree.items()
@@ -112,9 +137,8 @@ def compile_search(menu: Menu, rows: int, dtype: np.dtype) -> None:
     sample = Sample(np.zeros((2, rows), dtype), np.zeros(rows, dtype))
     copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, dtype))
     jobs = (
-        lambda: Search.run(menu, *sample),
+        lambda: Search.run(menu, *sample) if jax.default_backend() == "cpu" else None,
         lambda: _conditionals(menu, copula, sample.logits),
-        lambda: importlib.import_module("scipy.stats"),  # It takes a second, and tau needs it.
     )
     with threaded_map() as mapper:
         mapper(lambda job: job(), jobs)
@@ -132,11 +156,10 @@ def select_on_logits(
     trees = structure.edges_by_tree
     needed = dict(zip(structure.edges, np.broadcast_to(min_rows, structure.size), strict=True))
 
-    def choose(edge: Edge, sample: Sample) -> Choice:
+    def choose(edge: Edge, sample: Sample) -> Choice | Contest:
         if sample.rows < needed[edge]:
             return independence(sample)
-        search = Search.run(menu, *sample)
-        return winner(sample, search, criterion(search, *sample))
+        return Contest(menu, sample, criterion)
 
     if trees:
         compile_search(menu, len(weights), weights.dtype)

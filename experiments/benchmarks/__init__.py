@@ -2,8 +2,12 @@
 
 import dataclasses
 import os
+import time
 from collections.abc import Callable
 from typing import Any
+
+import jax
+import numpy as np
 
 CORES = len(os.sched_getaffinity(0))
 CASES = {}
@@ -22,6 +26,20 @@ class Case:
     jitted: Callable[[], Any] | None = None
     config: tuple[str, Any] | None = None
     worth: Callable[[Any], float] = lambda _: 1.0
+
+
+def timed(call):
+    start = time.perf_counter()
+    result = jax.block_until_ready(call())
+    return time.perf_counter() - start, result
+
+
+def settled(call, first, allowed=1.5):
+    """The median of as many calls as fit in the allowed time, and at least one."""
+    times = [timed(call)[0] if first is None else first]
+    while sum(times) + times[-1] < allowed and len(times) < 300:
+        times.append(timed(call)[0])
+    return float(np.median(times))
 
 
 def case(kind, small, usual, peer=""):

@@ -53,12 +53,22 @@ def test_reference_table(family):
 
 
 @pytest.mark.parametrize("family", sorted({row["family"] for row in REFERENCE}))
-def test_reference_table_in_single_precision(family):
+@pytest.mark.parametrize(
+    ("methods", "inverted"),
+    [(METHODS[:1], ()), pytest.param(METHODS[1:], ("hinv1", "hinv2"), marks=pytest.mark.thorough)],
+)
+def test_reference_table_in_single_precision(family, methods, inverted):
     for rotation, params, u, truth in reference_groups(family):
         inner = np.all((u > 0.01) & (u < 0.99), axis=1)
-        value = cx.pair(family, tuple(params), rotation).log_prob(u.astype(np.float32))
-        assert value.dtype == np.float32 and np.isfinite(value).all()
-        assert error(value[inner], truth["log_prob"][inner]) < 1e-3
+        copula = cx.pair(family, tuple(params), rotation)
+        inverses = {name: np.asarray(getattr(copula, name)(u)) for name in inverted}
+        with jax.enable_x64(False):
+            copula = cx.pair(family, tuple(params.astype(np.float32)), rotation)
+            for method, expected in (truth | inverses).items():
+                if method in methods or method in inverted:
+                    value = np.asarray(getattr(copula, method)(u.astype(np.float32)))
+                    assert value.dtype == np.float32 and np.isfinite(value).all(), method
+                    assert error(value[inner], expected[inner]) < 1e-3, (rotation, method)
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"gaussian", "student"}))

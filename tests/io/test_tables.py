@@ -75,6 +75,7 @@ def test_an_ambiguous_comma_needs_a_choice(read):
         (CLEAN.replace("Saint", '"Saint'), "quotation mark"),
         ("site,year,value,Year\na,1,2,3\n", "more than one column 'year'"),
         ("site;year;value\na;1.990;2,5\n", "may or may not"),
+        (CLEAN + "Total,,0.75\n", "line 5 is a row of 'Total'"),
         ("", "empty"),
     ],
 )

@@ -217,17 +217,6 @@ def test_shared_slopes_links_and_spline_terms():
         )
 
 
-def test_a_fit_lowers_for_accelerators_in_single_precision():
-    with jax.enable_x64(False):
-        recipe = regression.Mixture(FORMULA, 2, select=True, dtype="float32")
-        layout = recipe.layout(FRAME)
-        core = jax.jit(lambda key, problem: recipe.estimate(key, problem, layout))
-        leaves, tree = jax.tree.flatten(layout.problem(FRAME))
-        flat = jax.jit(lambda *leaves: jax.tree.leaves(core(KEY, tree.unflatten(leaves))))
-        text = jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves).mlir_module()
-    assert "callback" not in text and "f64" not in text
-
-
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [

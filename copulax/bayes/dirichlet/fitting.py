@@ -46,7 +46,10 @@ def group_copulas(
         families: One-parameter candidates, each in all its rotations; by default all five.
         method: "exact", the default for up to 16 clusters; "collapsed", the default for more; or
             "neal8", the thesis's sampler, whose default prior is the thesis's too.
-        cluster, columns, subject, margins: As for `fit_hierarchical`.
+        cluster: As for `fit_hierarchical`.
+        columns: Likewise.
+        subject: Likewise.
+        margins: Likewise.
         prior: A `GroupingPrior`.
         most_tau: The strongest dependence that a group may have, up to 0.99.
         estimate: Which partition to report: "binder", of least expected loss, or "map".

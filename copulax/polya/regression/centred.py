@@ -96,10 +96,11 @@ def _folds(sample: Sample) -> int:
 @functools.partial(jax.jit, static_argnums=3)
 def _prepare(key: Array, sample: Sample, resolution: Array, count: int) -> tuple[Any, ...]:
     keys = jax.random.split(key)
-    place, spot = jax.random.uniform(keys[0], (len(sample.y), 2), sample.y.dtype).T
+    # Drawn in single precision, so that a key shuffles alike in both.
+    place, spot = jax.random.uniform(keys[0], (len(sample.y), 2), np.float32).T
     order = jnp.argsort(place + ~sample.valid)
     data, units = standardise(sample.take(order))
-    jitter = (spot[order] - 0.5) * (resolution / units.y_spread).astype(spot.dtype)
+    jitter = ((spot[order] - 0.5) * resolution / units.y_spread).astype(sample.y.dtype)
     valid, folds = data.sample.valid, [(data.sample.valid, data.sample.valid)]
     if count > 1:
         fold = data.sample.folds(keys[1], count)

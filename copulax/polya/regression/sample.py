@@ -71,7 +71,10 @@ class Sample(NamedTuple):
         labels = self.groups[0]
         absent = jnp.ones(len(labels), bool).at[labels].set(False)
         return (
-            jnp.argsort(jnp.argsort(jax.random.uniform(key, labels.shape) + absent))[labels] % count
+            jnp.argsort(jnp.argsort(jax.random.uniform(key, labels.shape, np.float32) + absent))[
+                labels
+            ]
+            % count
         )
 
     def take(self, rows: Array) -> "Sample":

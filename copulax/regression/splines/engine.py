@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
+from copulax.numerics.chains import thinned
 from copulax.numerics.optimise import Solution, climb
 from copulax.numerics.precision import is_traced, matmul
 from copulax.numerics.threads import side_by_side
@@ -136,13 +137,8 @@ def _select(
         levels = jax.random.uniform(keys[3], (count + 3,), theta.dtype)
         return jax.lax.scan(move, state, (jnp.pad(shifts, ((count, 0), (0, 0))), flips, levels))[0]
 
-    def draw(state: tuple[Array, ...], number: Array) -> tuple[Any, Any]:
-        state = jax.lax.fori_loop(number * thinning, (number + 1) * thinning, sweep, state)
-        return state, state[:2]
-
     start = theta, jnp.ones(len(cross), bool), jnp.array(-jnp.inf, theta.dtype)
-    path = jax.lax.scan(draw, start, jnp.arange(warmup + draws))[1]
-    return path[0][warmup:], path[1][warmup:]
+    return thinned(sweep, start, warmup, draws, thinning)[:2]
 
 
 @jax.jit

@@ -65,7 +65,7 @@ def charts(summary: Any, conditions: list[str], level: float) -> Iterator[Chart]
         panels = list(own.groupby("panel", sort=False))[:_MAX_PANELS]
         for start in range(0, len(rows), _MAX_ROWS):
             some = rows[start : start + _MAX_ROWS]
-            yield Chart(title, some, names, [_panel(*each, some, names) for each in panels])
+            yield Chart(title, some, names, [_panel(k, v, some, names) for k, v in panels])
 
 
 def _estimates(summary: Any, level: float) -> Any:
@@ -106,7 +106,7 @@ def _panel(title: str, figures: Any, rows: list[str], series: list[str]) -> Pane
         return (value - low) / (high - low)
 
     dots = [
-        Dot(rows.index(row), series.index(name), *map(place, (at, at - far, at + far)), at)
+        Dot(rows.index(row), series.index(name), place(at), place(at - far), place(at + far), at)
         for row, name, at, far in zip(
             figures["row"], figures["series"], figures["value"], reach, strict=True
         )

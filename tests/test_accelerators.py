@@ -124,6 +124,37 @@ def test_single_precision_lies_within_a_tenth_of_a_standard_error(name):
     assert np.isfinite(error).mean() > 0.7 and np.nanmax(np.abs(single - double) / error) < 0.1
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda n: cx.select_vine(U[:n], ["independence", "gaussian", "clayton"]),
+        pytest.param(
+            lambda n: cx.select_pair(U[:n, :2], ["clayton", "joe"]), marks=pytest.mark.thorough
+        ),
+        pytest.param(
+            lambda n: cx.fit_joint(Z[:n], "gaussian", "normal"), marks=pytest.mark.thorough
+        ),
+        pytest.param(
+            lambda n: cx.fit_hierarchical(KEY, [U[:n, :2]] * 3, "gaussian"),
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            lambda n: cx.fit_mixture(KEY, FRAME[:n], "two ~ x", method="map"),
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            lambda n: cx.fit_spline(KEY, FRAME[:n], "wave ~ x"), marks=pytest.mark.thorough
+        ),
+        pytest.param(lambda n: polya.fit_density(KEY, X[:n]), marks=pytest.mark.thorough),
+    ],
+)
+def test_a_slightly_different_size_compiles_nothing(fit, caplog):
+    fit(400)
+    with jax.log_compiles():
+        fit(391)
+    assert [r.message[:80] for r in caplog.records if r.message.startswith("Compiling")] == []
+
+
 def test_an_accelerators_selection_by_whole_trees_is_the_same(monkeypatch):
     families = ["independence", "gaussian", "clayton"]
     u = np.column_stack([U, 1 - U[:, 0] * U[:, 1], CHANCE.uniform(size=400)])

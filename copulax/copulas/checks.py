@@ -49,7 +49,7 @@ def column_names(u: Any, dimension: int) -> tuple[Any, ...]:
 
 def check_columns(u: np.ndarray, names: Sequence[Any] | None = None) -> None:
     """Raise unless each column has enough values, and more than one, to fit a copula to."""
-    names = names or range(u.shape[1])
+    names, means = names or range(u.shape[1]), []
     for name, column in zip(names, u.T, strict=True):
         values = column[~np.isnan(column)]
         if len(values) < MIN_ROWS:
@@ -58,7 +58,12 @@ def check_columns(u: np.ndarray, names: Sequence[Any] | None = None) -> None:
             )
         if values.min() == values.max():
             raise InputError(f"Column {name!r} of u is constant, so it has no dependence to fit.")
-    correlation = np.corrcoef(np.where(np.isnan(u), np.nanmean(u, axis=0), u).T)
+        means.append(values.mean())
+    centred = np.array(
+        [np.where(np.isnan(c), 0, c - mean) for c, mean in zip(u.T, means, strict=True)]
+    )
+    products = centred @ centred.T
+    correlation = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     for first, second in np.argwhere(np.triu(np.abs(correlation), 1) > _TWINS)[:1]:
         warnings.warn(
             f"Columns {names[first]!r} and {names[second]!r} of u nearly determine each other, "

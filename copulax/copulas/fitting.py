@@ -90,7 +90,7 @@ def _fit(
     u, weights = weighted_sample(u, weights, 2)
     check_columns(u[~np.isnan(u).any(axis=1) & (weights > 0)])
     logits, weights = complete_logits(pad(u, np.nan), pad(weights, 0))
-    search = Search.run(menu, logits, weights, rotation)
+    search = Search.run_shared(menu, logits, weights, rotation)
     best = int(np.argmin(search.criterion(criterion)))
     model, status = menu.decode(search.coded(best)), search.solutions.status[best]
     if strict:

@@ -48,7 +48,7 @@ class Menu:
     def families(self) -> list[Family]:
         return [FAMILIES[name] for name in self.names]
 
-    @property
+    @functools.cached_property
     def counts(self) -> np.ndarray:
         """The number of parameters of each family."""
         return np.array([len(family.parameters) for family in self.families])
@@ -80,9 +80,9 @@ class Menu:
                 table[:, index, slot] = ends(parameter)
         return table
 
-    def decode(self, copula: Coded) -> PairCopula:
-        """A concrete coded copula as an object."""
-        params = tuple(jnp.asarray(copula.params[k]) for k in range(self.counts[copula.family]))
+    def decode(self, copula: Coded, place: Callable[[Any], Any] = jnp.asarray) -> PairCopula:
+        """A concrete coded copula as an object, whose parameters `place` turns into arrays."""
+        params = tuple(place(copula.params[k]) for k in range(self.counts[copula.family]))
         return PairCopula(self.names[copula.family], params, int(copula.rotation))
 
     def switch(self, copula: Coded, function: Callable[[Rotated], Any]) -> Any:

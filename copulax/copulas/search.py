@@ -12,9 +12,10 @@ from copulax.copulas.likelihood import EXHAUSTIVE, Race, fit_candidates, list_ca
 from copulax.copulas.menu import Coded, Menu
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Solution
-from copulax.numerics.threads import host_jit
+from copulax.numerics.threads import cores, host_jit, threaded_map
 
 _fit = host_jit(fit_candidates)
+_LEAST_HAND = 4
 _BATCH, _BATCH_ROWS = 64, 1 << 22  # At most so many samples, and rows in all, side by side.
 
 
@@ -30,7 +31,7 @@ class Search:
 
     menu: Menu
     candidates: np.ndarray
-    solutions: Solution
+    pending: Solution
     size: float
 
     @classmethod
@@ -43,7 +44,29 @@ class Search:
         """
         candidates = list_candidates(menu, rotation)
         solutions = _fit(menu, candidates, logits, weights, _race(candidates, logits, charges))
-        return cls(menu, candidates, jax.device_get(solutions), float(np.asarray(weights).sum()))
+        return cls(menu, candidates, solutions, float(np.asarray(weights).sum()))
+
+    @classmethod
+    def run_shared(cls, menu: Menu, logits: Any, weights: Any, rotation: int | None) -> "Search":
+        """`run` to the end, with the candidates dealt out among the cores."""
+        candidates = list_candidates(menu, rotation)
+        hands = (
+            min(cores(), len(candidates) // _LEAST_HAND) if jax.default_backend() == "cpu" else 1
+        )
+        if hands <= 1:
+            return cls.run(menu, logits, weights, rotation)
+        # Hands of one length share a program, so the first candidates fill the last round.
+        dealt = np.resize(candidates, (-(-len(candidates) // hands), hands, 3)).swapaxes(0, 1)
+
+        def play(hand: np.ndarray) -> Solution:
+            return _on_host(_fit(menu, hand, logits, weights, _race(hand, logits, None)))
+
+        with threaded_map() as mapper:
+            rounds = [
+                np.stack(each, axis=1) for each in zip(*mapper(play, list(dealt)), strict=True)
+            ]
+        solutions = Solution(*(np.concatenate(each)[: len(candidates)] for each in rounds))  # pyright: ignore[reportArgumentType]
+        return cls(menu, candidates, solutions, float(np.asarray(weights).sum()))
 
     @classmethod
     def run_together(cls, menu: Menu, samples: Sequence[Any]) -> list["Search"]:
@@ -60,6 +83,11 @@ class Search:
                 solutions = Solution(*(leaf[k] for leaf in batch))
                 found.append(cls(menu, candidates, solutions, float(weights.sum())))
         return found
+
+    @functools.cached_property
+    def solutions(self) -> Any:
+        """Waits for the fits, which go on while the caller starts others."""
+        return _on_host(self.pending)
 
     @property
     def names(self) -> np.ndarray:
@@ -80,6 +108,12 @@ class Search:
     def coded(self, index: int) -> Coded:
         family, rotation, _ = self.candidates[index]
         return Coded(family, rotation, self.solutions.params[index])
+
+
+def _on_host(solutions: Solution) -> Any:
+    return solutions._make(
+        map(np.asarray, solutions)
+    )  # `device_get` takes longer than a small fit.
 
 
 def _race(candidates: np.ndarray, like: Any, charges: Any) -> Race:

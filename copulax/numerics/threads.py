@@ -12,6 +12,7 @@ import numpy as np
 from copulax.numerics.precision import is_traced
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+BRIEF_ROWS = 4000  # On so few, threads only wait for each other's turn with the interpreter.
 # Use the widest vectors, and do not split short loops among threads that are busy already.
 ONE_CORE = {
     "xla_cpu_prefer_vector_width": 512,
@@ -50,6 +51,17 @@ def threaded_map() -> Iterator[Mapper]:
 
     with ThreadPoolExecutor(cores()) as pool:
         yield mapper
+
+
+def without_threads(*values: Any) -> bool:
+    """Whether an eager CPU's threads are out of reach: under a transformation, or on a device."""
+    # Within jit, even a new constant is traced.
+    return is_traced(values, _constant()) or jax.default_backend() != "cpu"
+
+
+@jax.jit
+def _constant() -> Any:
+    return 0
 
 
 def each(function: Callable[[Any], Any], stacked: Any) -> Any:

@@ -10,11 +10,13 @@ from jax import Array
 
 from copulax.margins.predictive import PredictiveLaw
 from copulax.numerics.elementary import sinh
+from copulax.numerics.precision import as_float
 from copulax.numerics.roots import increasing_root
+from copulax.numerics.threads import threaded_map, without_threads
 from copulax.numerics.unit import Logit, Unit, interior
 from copulax.regression.responses import Predictors
 
-_CRPS_NODES = 48
+_CRPS_NODES, _PILOT_DRAWS, _BLOCK = 48, 8, 32
 
 
 def _log_mean(values: Array) -> Array:
@@ -38,12 +40,15 @@ def _frame(law: Any, eta: Predictors) -> tuple[Array, Array]:
 def quantile(law: Any, eta: Predictors, u: Unit) -> Array:
     """The quantile of a law averaged over draws, from predictors (copies, draws, ...)."""
 
-    def excess(y: Array) -> Array:
+    def excess(y: Array, eta: Predictors = eta) -> Array:
         return _averaged(law.cdf(eta, y)).logit - u.logit
 
     start = jnp.zeros_like(u.logit)
     if not law.discrete:
         centre, width = _frame(law, eta)
+        if (draws := eta["loc"].shape[1]) >= 4 * _PILOT_DRAWS:  # A few come near at little cost.
+            few = jax.lax.stop_gradient({k: v[:, :: draws // _PILOT_DRAWS] for k, v in eta.items()})
+            start = increasing_root(lambda t: excess(centre + width * sinh(t), few), start)
         root = increasing_root(lambda t: excess(centre + width * sinh(t)), start)
         return centre + width * sinh(root)
 
@@ -75,6 +80,23 @@ class AveragedLaw(PredictiveLaw):
     @property
     def batch_shape(self) -> tuple[int, ...]:
         return self.eta["loc"].shape[:-2]
+
+    def _at(self, method: str, values: Any, name: str) -> Array:
+        """Blocks of rows stay in cache and use every core, and their number compiles nothing."""
+        values, shape = as_float(values, name), self.batch_shape
+        by_rows = len(shape) == 1 and shape[0] and values.shape in ((), shape)
+        if not by_rows or self.eta["loc"].shape[-2] == 1 or without_threads(self, values):
+            return super()._at(method, values, name)
+        whole = jax.device_get((self, np.broadcast_to(values, shape)))
+
+        def block(start: int) -> np.ndarray:
+            rows = np.minimum(np.arange(start, start + _BLOCK), shape[0] - 1)
+            return np.asarray(PredictiveLaw._at(whole[0][rows], method, whole[1][rows], name))
+
+        with threaded_map() as mapper:
+            return jax.device_put(
+                np.concatenate(mapper(block, range(0, shape[0], _BLOCK)))[: shape[0]]
+            )
 
     def _against(self, y: Any = None) -> Predictors:
         """The predictors (copies, draws, ...), laid out to broadcast against y."""

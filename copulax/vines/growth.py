@@ -14,7 +14,7 @@ from copulax.copulas.checks import MIN_ROWS
 from copulax.copulas.concordance import independence_p_value, kendall_tau
 from copulax.copulas.menu import Menu
 from copulax.copulas.search import Search
-from copulax.numerics.threads import Mapper
+from copulax.numerics.threads import BRIEF_ROWS, Mapper
 from copulax.vines.criteria import charges, mbicv
 from copulax.vines.edges import Edge, by_given
 from copulax.vines.selection import Choice, Contest, Sample, Values, grow, independence
@@ -93,7 +93,8 @@ def _select_at(
         ]
         if len(edges) == len(logits) - 1 - depth:
             return sorted(edges)  # They are a tree already.
-        strengths = mapper(lambda edge: strength(Sample.of(edge, values, weights)), edges)
+        each = mapper if len(weights) > BRIEF_ROWS else map
+        strengths = each(lambda edge: strength(Sample.of(edge, values, weights)), edges)
         return _span(rules, dict(zip(edges, strengths, strict=True)))
 
     def choose(edge: Edge, sample: Sample) -> Choice | Contest:
@@ -127,7 +128,7 @@ def _span(rules: Rules, strengths: dict[Edge, float]) -> list[Edge]:
 
 def _measured(measure: Measure, sample: Sample) -> float:
     kept = sample.weights > 0
-    x, y = sample.logits[:, kept]
+    x, y = sample.logits.compress(kept, axis=1)
     if len(x) < MIN_ROWS or x.min() == x.max() or y.min() == y.max():
         return 0.0
     return float(np.nan_to_num(measure(x, y, sample.weights[kept])))

@@ -10,8 +10,7 @@ import numpy as np
 from jax import Array
 
 from copulax.numerics.padding import pad
-from copulax.numerics.precision import is_traced
-from copulax.numerics.threads import host_jit, threaded_map
+from copulax.numerics.threads import host_jit, threaded_map, without_threads
 from copulax.numerics.unit import interior
 from copulax.vines.engine import EdgeTable
 
@@ -34,8 +33,7 @@ def in_blocks(function: Callable[[Array], Any], table: EdgeTable, logits: Array)
 
 def at_points(function: Callable[..., Array], table: EdgeTable, u: Any, *extra: Any) -> Array:
     """`function(table, logits, *extra)` at points (..., d), with NaN where a point is invalid."""
-    # Within jit, even a new constant is traced.
-    if is_traced(table, u, jax.device_put(0)) or jax.default_backend() != "cpu" or not u.size:
+    if without_threads(table, u) or not u.size:
         return _at_once(function, table, u, *extra)
     # Blocks of a fixed length use every core, and a new number of rows compiles nothing.
     points = np.asarray(u).reshape(-1, u.shape[-1])

@@ -10,12 +10,13 @@ import numpy as np
 from jax import Array
 
 from copulax.copulas.checks import MIN_ROWS
+from copulax.copulas.likelihood import list_candidates
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula, pair
 from copulax.copulas.search import Search
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Status
-from copulax.numerics.threads import Mapper, host_jit, threaded_map
+from copulax.numerics.threads import BRIEF_ROWS, Mapper, host_jit, threaded_map
 from copulax.numerics.unit import Logit
 from copulax.vines.edges import Edge
 from copulax.vines.structure import Structure
@@ -66,18 +67,27 @@ class Contest:
     charges: np.ndarray | None = None
     choice: Choice | None = None
 
-    def decide(self, search: Search | None = None) -> None:
-        search = search or Search.run(self.menu, *self.sample, charges=self.charges)
+    def search(self) -> Search:
+        return Search.run(self.menu, *self.sample, charges=self.charges)
+
+    def decide(self, search: Search) -> None:
         self.choice = winner(self.sample, search, self.criterion(search, *self.sample))
 
 
 def decide_all(contests: list[Contest], mapper: Mapper) -> None:
     """A CPU takes an edge on each core. An accelerator takes a tree's edges together."""
-    if jax.default_backend() == "cpu" or not contests:
-        mapper(Contest.decide, contests)
+    if not contests:
         return
-    searches = Search.run_together(contests[0].menu, [(*c.sample, c.charges) for c in contests])
-    mapper(lambda both: both[0].decide(both[1]), list(zip(contests, searches, strict=True)))
+    menu, rows = contests[0].menu, len(contests[0].sample.weights)
+    if jax.default_backend() != "cpu":
+        searches = Search.run_together(menu, [(*c.sample, c.charges) for c in contests])
+    elif len(list_candidates(menu)) * rows <= BRIEF_ROWS:
+        searches = [contest.search() for contest in contests]
+    else:
+        mapper(lambda contest: contest.decide(contest.search()), contests)
+        return
+    for contest, search in zip(contests, searches, strict=True):
+        contest.decide(search)
 
 
 def information_criterion(name: str) -> Criterion:
@@ -88,18 +98,17 @@ def information_criterion(name: str) -> Criterion:
 
 def independence(sample: Sample) -> Choice:
     """The choice of an edge that is not searched."""
-    outputs = np.where(sample.weights > 0, sample.logits[::-1], np.nan)
-    return Choice(pair("independence"), 0.0, sample.weights.sum(), Status.CONVERGED, (), outputs)
+    size, outputs = sample.weights.sum(), sample.logits[::-1]
+    return Choice(pair("independence"), 0.0, size, Status.CONVERGED, (), outputs)
 
 
 def winner(sample: Sample, search: Search, scores: np.ndarray) -> Choice:
     """The candidate with the lowest score."""
     best = int(np.argmin(scores))
-    copula, solutions = search.menu.decode(search.coded(best)), search.solutions
+    copula, solutions = search.menu.decode(search.coded(best), np.asarray), search.solutions
     if not copula.params:
         return independence(sample)
     outputs = _conditionals(search.menu, search.coded(best), sample.logits)
-    outputs = np.where(sample.weights > 0, outputs, np.nan)
     log_likelihood, status = float(solutions.log_likelihood[best]), int(solutions.status[best])
     information = solutions.information[best, : len(copula.params)].tolist()
     return Choice(copula, log_likelihood, search.size, status, information, outputs)
@@ -117,15 +126,20 @@ def grow(
 
     for depth in range(len(logits) - 1):
         edges = next_tree(depth, values)
-        plans: Any = [choose(edge, Sample.of(edge, values, weights)) for edge in edges]
+        samples = {edge: Sample.of(edge, values, weights) for edge in edges}
+        plans: Any = [choose(edge, sample) for edge, sample in samples.items()]
         decide_all([p for p in plans if isinstance(p, Contest) and p.choice is None], mapper)
         tree = {
             edge: getattr(plan, "choice", plan) for edge, plan in zip(edges, plans, strict=True)
         }
         values = {
-            (variable, edge.members - {variable}): output
+            (variable, edge.members - {variable}): np.where(
+                samples[edge].weights > 0, output, np.nan
+            )
             for edge, choice in tree.items()
-            for variable, output in zip((edge.second, edge.first), choice.outputs, strict=True)
+            for variable, output in zip(
+                (edge.second, edge.first), np.asarray(choice.outputs), strict=True
+            )
         }
         # The outputs of all trees together would take memory in the square of the dimension.
         yield {edge: choice._replace(outputs=None) for edge, choice in tree.items()}

@@ -52,7 +52,7 @@ def fit_multivariate(
     sample = gappy_logits(pad(u, 0.5).T), pad(weights, 0), gap_bucket(copula, u)
     model, solution = fit_logits(copula, *sample)
     if strict:
-        require_convergence(solution.status, f"The {family} fit", REMEDY)
+        require_convergence(int(solution.status), f"The {family} fit", REMEDY)
     estimates, (lower, upper) = np.asarray(solution.params), model.bounds.astype(u.dtype)
     at_bound = (estimates <= lower) | (estimates >= upper)
     return Fit(

@@ -35,6 +35,8 @@ class Cells(NamedTuple):
         def cell(value: Any) -> str:
             if value is None or value is pd.NA:
                 return ""
+            if isinstance(value, tuple | list):
+                return ", ".join(map(cell, value))
             return number(value) if isinstance(value, float) else " ".join(str(value).split())
 
         rows = [list(map(cell, row)) for row in table.itertuples(index=False)]

@@ -106,15 +106,21 @@ def test_a_misspelt_name_gets_the_nearest(call, message):
 def test_polars_frames_are_read_with_their_names_and_gaps():
     from copulax.bayes.clusters import Clusters
     from copulax.polya.regression.fitting import _training
+    from copulax.vines.fitting import Data
 
     frame = with_panel(with_cell(np.nan)).assign(site=["x", "y"] * 30)
     polar = pl.from_pandas(frame)
     ranks = cx.pseudo_observations(polar.select("a", "b", "c"))
     pd.testing.assert_frame_equal(ranks.to_pandas(), cx.pseudo_observations(frame[list("abc")]))
-    assert cx.select_vine(ranks, ["gaussian"]).names == ("a", "b", "c")
+    assert Data.of(ranks, None, 3).names == ("a", "b", "c")
     assert list(Clusters.read(polar, "site", ["a", "b"]).sizes) == [30, 29]
     training = _training(polar.select("b", "site"), polar["a"], None, (), None)
     assert training.covariates.names == ["b", "site"] and len(training.y) == 59
+
+
+@pytest.mark.thorough
+def test_a_vine_regression_takes_polars_frames():
+    polar = pl.from_pandas(frame := with_panel(with_cell(np.nan)))
     roles = {"subject": "subject", "time": "time", "copulas": {(0, 1): "gaussian"}}
     fits = [cx.fit_longitudinal(own, "a ~ b", **roles) for own in (frame, polar)]
     pd.testing.assert_frame_equal(fits[0].predict(frame), fits[1].predict(polar))

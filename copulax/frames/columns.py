@@ -9,8 +9,8 @@ from copulax.errors import InputError, suggest
 from copulax.numerics.precision import from_polars
 
 
-def as_frame(frame: Any) -> pd.DataFrame:
-    """A pandas frame with some rows, from one of pandas or polars, or from a dict of columns."""
+def as_frame(frame: Any, may_be_empty: bool = False) -> pd.DataFrame:
+    """A pandas frame, from one of pandas or polars, or from a dict of columns."""
     frame = from_polars(frame)
     if isinstance(frame, dict):
         try:
@@ -19,7 +19,7 @@ def as_frame(frame: Any) -> pd.DataFrame:
             raise InputError(f"The data need a list of values for each column: {error}.") from None
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"The data must be a data frame, not {type(frame).__name__}.")
-    if not len(frame):
+    if not (len(frame) or may_be_empty):
         raise InputError("The data have no rows.")
     return frame
 

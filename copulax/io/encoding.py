@@ -78,7 +78,7 @@ def _split(value: Any) -> tuple[Any, ...]:
         case jax.Array() if jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
             return "key", jax.random.key_data(value), str(jax.random.key_impl(value))
         case jax.Array():
-            return "device", np.asarray(value), bool(value.weak_type)  # pyright: ignore[reportAttributeAccessIssue]
+            return "device", np.asarray(value), bool(value.weak_type) and not value.ndim  # pyright: ignore[reportAttributeAccessIssue]
         case np.ndarray() if value.dtype.kind == "O":
             return "objects", value.shape, value.ravel().tolist()
         case np.ndarray():
@@ -183,7 +183,7 @@ def _array(dtype: str, shape: tuple[int, ...], content: bytes) -> np.ndarray:
 def _device(array: np.ndarray, weak: bool) -> jax.Array:
     if array.dtype.kind == "f":
         as_float(array, "The saved model")
-    return jax.numpy.asarray(array.item()) if weak and not array.ndim else jax.device_put(array)
+    return jax.numpy.asarray(array.item()) if weak else jax.device_put(array)
 
 
 def _objects(shape: tuple[int, ...], items: list[Any]) -> np.ndarray:

@@ -103,7 +103,8 @@ class LongitudinalFit:
 
     def predict(self, frame: Any, level: float = 0.9, **options: Any) -> pd.DataFrame:
         """The mean, sd and central interval of each row. `options` are those of `forecast`."""
-        ends, law = interval_ends(level), self.forecast(frame := as_frame(frame), **options)
+        frame = as_frame(frame, may_be_empty=True)
+        ends, law = interval_ends(level), self.forecast(frame, **options)
         bounds = law.icdf(np.array(ends, law.dtype)[:, None])
         return pd.DataFrame(
             {"mean": law.mean, "sd": law.sd, "lower": bounds[0], "upper": bounds[1]}, frame.index
@@ -134,7 +135,7 @@ class LongitudinalFit:
         check_choice("prediction method", method, ("exact", "plug-in"))
         if not isinstance(ahead, int | np.integer) or ahead < 1:
             raise InputError(f"ahead must be a whole number of at least 1, but is {ahead!r}.")
-        cells = self._with_training_history(self.layout.cells(as_frame(frame)))
+        cells = self._with_training_history(self.layout.cells(as_frame(frame, may_be_empty=True)))
         horizon = cells.time + 1 - ahead
         if origin is not None:
             horizon = np.minimum(horizon, 1 + time_index("origin", origin, self.layout.times))

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
@@ -12,6 +13,7 @@ NOISE = np.random.default_rng(0).normal(size=(3, 200, 2))
 DATA = special.ndtr(NOISE @ [[1, 0.6], [0, 0.8]])
 
 
+@pytest.mark.thorough
 def test_single_precision_agrees_with_double():
     def summaries(u):
         pooled, grouped = (

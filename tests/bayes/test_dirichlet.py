@@ -79,6 +79,7 @@ def test_a_sampler_matches_the_reference(method, exact):
     assert_allclose(found.to_arviz().posterior["tau"].mean(["chain", "draw"]), found.tau_mean)
 
 
+@pytest.mark.thorough
 def test_the_numpyro_model_matches_the_reference_and_predicts():
     tables, kernel = cx.grouping_tables(DATA), DiscreteHMCGibbs(NUTS(cx.grouping_model))
     mcmc = MCMC(kernel, num_warmup=100, num_samples=1500, progress_bar=False)
@@ -102,6 +103,7 @@ def test_the_thesis_base_measure_is_that_of_its_table():
     assert_allclose(masses[3].cumsum() * 28, frank, atol=1e-3)
 
 
+@pytest.mark.thorough
 def test_hyperpriors_are_integrated_over():
     """With two clusters, the odds of one group are an average over the base measure's prior."""
     data, prior = DATA[[1, 5], :12], THESIS_PRIOR._replace(concentration=(2, 1), hyperprior=1.0)

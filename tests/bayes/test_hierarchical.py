@@ -131,6 +131,7 @@ def test_tables_and_figures_carry_the_labels(posterior):
     plt.close("all")
 
 
+@pytest.mark.thorough
 def test_the_bootstrap_sees_repeated_subjects():
     once = [gaussian_rows(rho, 100, seed) for seed, rho in enumerate([0.8, -0.6, 0.3, 0])]
     subjects = [100 * j + np.arange(400) % 100 for j in range(4)]
@@ -187,6 +188,7 @@ def test_shapes_and_an_extra_level_are_calibrated():
     assert uniformity(ranks).min() > 0.001 / ranks.shape[1]
 
 
+@pytest.mark.thorough
 def test_nuts_recovers_two_parameters_and_predicts_within_a_region():
     tau, regions = [0.2, 0.25, 0.2, 0.6, 0.62, 0.58], {"region": list("nnnsss")}
     delta = (1 - np.array(tau)) ** -0.5

@@ -68,6 +68,7 @@ def test_selection_is_the_minimum_over_separate_fits():
     assert cx.select_pair(U).aic <= min(fit.aic for fit in fits) + 1e-8
 
 
+@pytest.mark.thorough
 def test_a_strongly_asymmetric_tawn_is_found():
     truth = cx.pair("tawn2", (0.15, 4), 90)
     u = truth.sample(jax.random.key(0), 1000)

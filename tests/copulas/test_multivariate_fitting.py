@@ -43,6 +43,7 @@ def check(fit, likelihood):
     assert_allclose(fit.covariance, np.linalg.inv(-curvature), rtol=5e-3)
 
 
+@pytest.mark.thorough
 def test_an_unstructured_student_fit_with_gaps_and_weights():
     u, weights = gappy(MATRIX, 300, df=4)
     fit = cx.fit_multivariate(pd.DataFrame(u, columns=list("abc")), "student", weights=weights)

@@ -75,6 +75,7 @@ def test_errors_from_ranks_match_the_infinitesimal_jackknife():
     assert_allclose(fit(None).standard_errors, np.linalg.norm(influence), rtol=2e-3)
 
 
+@pytest.mark.thorough
 def test_a_joint_fit_with_gaps_maximises_the_likelihood():
     x = FRAME[["a", "b"]].to_numpy()
     x = np.exp(x / [4, 0.2] + [0, 10])

@@ -39,6 +39,7 @@ def test_two_stage_margins_are_least_squares_with_clustered_errors(cluster):
 
 
 @pytest.mark.filterwarnings("ignore:Standard errors are clustered")
+@pytest.mark.thorough
 def test_default_intervals_cover_when_subjects_share_their_blocks():
     def covers(seed, **options):
         frame = gaussian_panel(seed, 24, 20, autoregressive(3, 0.6), shared=0.5)
@@ -134,6 +135,7 @@ def test_single_precision_is_within_a_tenth_of_a_standard_error():
     assert_allclose(single.predict(holed), double.predict(holed), atol=0.02)
 
 
+@pytest.mark.thorough
 def test_settings_by_time_and_given_copulas():
     result = fit(
         FRAME.assign(group=FRAME.subject % 2),
@@ -172,7 +174,7 @@ def changed(column, value):
         ({"frame": FRAME.assign(time=FRAME.time.map({1: "b", 2: "a", 3: "c"}))}, "in order"),
         ({"frame": FRAME.assign(y=1.0)}, "exactly"),
         ({"frame": FRAME[:9]}, "too few"),
-        ({"frame": FRAME[:0]}, "0 different times"),
+        ({"frame": FRAME[:0]}, "no rows"),
         ({"formula": "y ~ blok"}, "Did you mean 'block'"),
         ({"formula": "y ~ x + I(2 * x)"}, "combination"),
         ({"formula": "y ~ log(x)"}, r"log\(x\) is not finite"),

@@ -99,6 +99,7 @@ def test_rows_add_up_to_a_subjects_likelihood_in_any_order():
     )
 
 
+@pytest.mark.thorough
 def test_intervals_cover():
     keys = jax.random.split(jax.random.key(1), 200)
     fits = [cx.fit_full(MODEL, jax.device_get(simulate(key))) for key in keys]
@@ -164,7 +165,10 @@ def test_blocks_follow_in_order_and_not_across_one_left_out(blocks, previous):
         ({"between": "gausian"}, "Did you mean 'gaussian'"),
         ({"frame": FRAME[FRAME.block == 2001], "block": None}, "needs `block`"),
         ({"frame": FRAME[FRAME.block % 2 == FRAME.subject % 2]}, "no subject has two"),
-        ({"frame": FRAME.assign(block="visit " + FRAME.block.astype(str))}, "blocks in column"),
+        (
+            {"frame": FRAME.assign(block=FRAME.block.map(lambda year: chr(65 + year % 26)))},
+            "blocks in column",
+        ),
     ],
 )
 def test_mistakes_are_named(options, message):

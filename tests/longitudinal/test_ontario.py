@@ -61,7 +61,8 @@ def test_a_comparison_adds_only_baselines_and_horizons_to_its_analysis(name, bas
         load_config(catalogue.locate(config), [f"data={__file__}"]).model_dump()
         for config in (name, base)
     )
-    assert added.pop("horizons") and added.pop("baselines") and added == plain
+    assert added["horizons"] and added["baselines"]
+    assert added | {"horizons": {}, "baselines": {}} == plain
 
 
 def test_the_shipped_baselines_give_table_2_12(data_folder):

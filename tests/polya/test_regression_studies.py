@@ -12,13 +12,13 @@ import copulax as cx
 from copulax.studies import catalogue, density_baselines
 from copulax.studies.config import load_config
 from copulax.studies.density_settings import Truth
-from copulax.studies.folder import RunFolder
+from copulax.studies.launch import launch
 from copulax.studies.tail_free import tail_free
 
 
 def run(name, out, *overrides):
     design = load_config(catalogue.locate(name), overrides)
-    tables = design.run(RunFolder(out), lambda *_: None)
+    _, tables = launch(design, name, out, lambda *_: None)
     return pd.read_csv(out / "summary.csv"), tables
 
 
@@ -88,8 +88,8 @@ def test_an_analysis_of_a_users_table(tmp_path):
     assert (tmp_path / "out" / "densities.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(cx.InputError, match="takes no eta"):
         run("power-plant-vacuum", tmp_path / "bad", *settings, "models.line.eta=0.3")
-    table.assign(site="1 200").to_csv(tmp_path / "table.csv", index=False)
-    with pytest.raises(cx.InputError, match="line 2 has '1 200'"):
+    table.assign(site="12%").to_csv(tmp_path / "table.csv", index=False)
+    with pytest.raises(cx.InputError, match="line 2 has '12%'"):
         run("power-plant-vacuum", tmp_path / "spaced", *settings)
 
 

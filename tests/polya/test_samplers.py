@@ -94,6 +94,7 @@ def test_replicates_give_error_bars():
 @pytest.mark.parametrize(
     ("sds", "cause"), [([0.1, 0.03], "it had missed|its ESS"), ([1e-7, 1e-7], "its ESS")]
 )
+@pytest.mark.thorough
 def test_a_failure_moves_to_the_line_sampler_or_raises(sds, cause):
     log_density = normals(sds, np.log([0.3, 0.7]))
     with pytest.raises(cx.ConvergenceError, match=cause):

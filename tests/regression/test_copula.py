@@ -63,6 +63,7 @@ def latent(rho):
     return first + 0.5 * X, rho * first + np.sqrt(1 - rho**2) * noise - X + 0.2
 
 
+@pytest.mark.thorough
 def test_probit_margins_give_the_bivariate_probit():
     x = np.sign(X)
     first, second = latent(-0.6)

@@ -92,6 +92,7 @@ def test_exports_and_figures_show_the_fit(fit):
     plt.close("all")
 
 
+@pytest.mark.thorough
 def test_selection_mixes_on_two_components():
     fit = cx.fit_mixture(KEY, FRAME, FORMULA, select=True, draws=1000, chains=2)
     table = fit.summary().dropna()
@@ -137,7 +138,7 @@ def beta_binomial(size):
     [
         ("nuts", 20_000, 0.5, np.zeros_like),
         ("nuts", 20_000, (1, 2), beta_binomial),
-        ("gibbs", 120_000, (1, 2), beta_binomial),
+        pytest.param("gibbs", 120_000, (1, 2), beta_binomial, marks=pytest.mark.thorough),
     ],
 )
 def test_inclusion_matches_enumeration(method, draws, inclusion, log_prior):
@@ -155,6 +156,7 @@ def test_inclusion_is_a_half_without_the_likelihood():
     assert_allclose(np.mean(draws[:, 1:6] != 0, axis=0), 0.5, atol=0.02)
 
 
+@pytest.mark.thorough
 def test_the_numpyro_model_matches_enumeration_and_predicts():
     model = regression.Mixture(**SELECTING).numpyro_model(LINEAR)
     kernel = DiscreteHMCGibbs(NUTS(model), modified=True)
@@ -179,6 +181,7 @@ def test_the_numpyro_model_matches_enumeration_and_predicts():
     )
 
 
+@pytest.mark.thorough
 def test_shared_slopes_links_and_spline_terms():
     chance = np.random.default_rng(0)
     x, group = chance.uniform(0, 6, 600), chance.random(600) < 0.3

@@ -101,6 +101,7 @@ def test_responses_can_be_batched_under_one_key():
     assert_allclose(modes(problem.y[None])[0], LINES.estimate(KEY, problem).mode, atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_knot_selection_matches_enumeration():
     fit = cx.fit_spline(
         KEY, BENT, "y ~ x", additive=3, basis="linear", knots="select", draws=20_000

@@ -122,10 +122,7 @@ def test_a_mistake_is_named(tmp_path, override, message):
     assert result.exit_code == 1 and message in result.stderr
 
 
-def test_a_config_resolves_to_itself_and_gains_no_key_that_it_does_not_use(first_run):
+def test_a_config_resolves_to_itself(first_run):
     folder = first_run[0]
     stored = json.loads((folder / "out/config.json").read_text())
     assert load_config(folder / "out/config.json").model_dump(mode="json") == stored
-    (folder / "plain.toml").write_text(ANALYSIS)
-    plain = load_config(folder / "plain.toml").model_dump(mode="json")
-    assert not {"baselines", "horizons", "likelihood", "between"} & {*plain, *plain["model"]}

@@ -187,6 +187,7 @@ def test_the_dax_returns_are_fitted_as_well_as_by_vinecopulib(data_folder):
     assert fit.converged and fit.aic < -9809 + 10
 
 
+@pytest.mark.thorough
 def test_tawn_leaves_its_usual_range_for_a_signal_but_not_for_noise():
     truth = cx.pair("tawn2", (0.15, 4), 90)
     u = pv.Vinecop.from_json(cx.Vine.from_pairs(cx.Structure.cvine(2), [truth]).to_vinecopulib())

@@ -49,5 +49,5 @@ def measure(function, replicates, rows):
 if __name__ == "__main__" and len(sys.argv) > 1:
     {"bare": bare, "runner": runner}[sys.argv[1]](*map(int, sys.argv[2:]))
 elif __name__ == "__main__":
-    for case in (bare, 100_000, 400), (runner, 100_000, 400), (runner, 1000, 400):
+    for case in (bare, 200_000, 400), (runner, 200_000, 400), (runner, 1000, 400):
         measure(*case)

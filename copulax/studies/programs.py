@@ -82,13 +82,16 @@ def _lower(static: Any, layout: Layout, arrays: Any, batch: Any) -> Any:
         def row(place: Any) -> Any:
             return jax.tree.map(lambda leaf: leaf[place], batch)
 
-        def step(place: Any, results: Any) -> Any:
-            found = one(arrays, row(place))
-            return jax.tree.map(lambda whole, own: whole.at[place].set(own), results, found)
+        # Carrying the row copies it out. Otherwise XLA fuses its indexing into inner loops.
+        def step(place: Any, carry: Any) -> Any:
+            own, results = carry
+            found = one(arrays, own)
+            results = jax.tree.map(lambda whole, new: whole.at[place].set(new), results, found)
+            return row(jnp.minimum(place + 1, layout.size - 1)), results
 
         shapes = one.eval_shape(arrays, row(0))
         empty = jax.tree.map(lambda own: jnp.zeros((layout.size, *own.shape), own.dtype), shapes)
-        return jax.lax.fori_loop(0, count[0], step, empty)
+        return jax.lax.fori_loop(0, count[0], step, (row(0), empty))[1]
 
     function = side_by_side if layout.side_by_side else in_turn
     mesh, split = Mesh(np.array(layout.devices), ("replicates",)), PartitionSpec("replicates")

@@ -111,9 +111,8 @@ class Search:
 
 
 def _on_host(solutions: Solution) -> Any:
-    return solutions._make(
-        map(np.asarray, solutions)
-    )  # `device_get` takes longer than a small fit.
+    """`device_get` would take longer than a small fit."""
+    return solutions._make(map(np.asarray, solutions))
 
 
 def _race(candidates: np.ndarray, like: Any, charges: Any) -> Race:

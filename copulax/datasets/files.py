@@ -28,7 +28,7 @@ def local(source: Source) -> list[Path]:
     roots = [Path(root) for root in [os.environ.get("COPULAX_DATA")] if root] + [_cache()]
     found = (sorted((root / source.folder).glob(source.pattern)) for root in roots)
     files = next(filter(None, found), [])
-    for file in files:
+    for file in files if source.sha256 else ():
         _verify(source, file.read_bytes(), str(file))
     return files
 

@@ -30,7 +30,10 @@ def stored(path: Path) -> dict[str, list[tuple[range, Path]]]:
 
 @dataclasses.dataclass
 class Store:
-    """`labels` are the condition's own columns, which every row of its tables starts with."""
+    """`labels` are the condition's own columns, which every row of its tables starts with.
+
+    `files` are those that the folder held when the store was made.
+    """
 
     folder: RunFolder
     name: str
@@ -43,7 +46,6 @@ class Store:
         name = f"chunks/{self.name and self.name + '-'}{first:07d}-{last:07d}.csv"
         with self.folder.writing(name) as file:
             self.write(file, block)
-        self.files.append((range(first, last + 1), self.folder.path / name))
 
     def write(self, file: BinaryIO, block: Block) -> None:
         """Append rows. Arrow writes them ten times faster than pandas, and floats exactly."""

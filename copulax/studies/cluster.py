@@ -11,6 +11,8 @@ import time
 from concurrent.futures import Future
 from typing import Any
 
+import jax
+
 from copulax.errors import CopulaxError, InputError, require
 from copulax.studies.batches import Chunk
 from copulax.studies.environment import set_up_jax
@@ -87,8 +89,6 @@ def _local(distributed: Any, workers: int | None) -> Any:
 
 @functools.cache
 def _machine(precision: str, local: bool) -> Machine:
-    import jax
-
     devices = jax.local_devices()
     if local:
         number = require("distributed", "cluster").get_worker().name

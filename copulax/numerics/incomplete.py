@@ -5,7 +5,9 @@ the density. Unlike JAX's incomplete functions, that differentiates in the shape
 underflow.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -80,6 +82,15 @@ def _stirling_error(r: Array) -> Array:
     """What Stirling's formula for log Γ(1 / r) leaves out."""
     direct = gammaln(1 / r) + (1 / r - 0.5) * log(r) + 1 / r - math.log(2 * math.pi) / 2
     return jnp.where(r < 0.1, r * polynomial(_STIRLING_SERIES, r * r), direct)
+
+
+def log_gamma(x: Array) -> Array:
+    """log Γ(x) for x > 0, by Stirling's series ten steps on. Unlike JAX's, it vectorises."""
+    far = x + 10
+    small = 1 / far
+    shrinking = functools.reduce(operator.mul, ((x + k) * small for k in range(10)))
+    series = small * polynomial(_STIRLING_SERIES, small * small)
+    return (x - 0.5) * log(far) - far + math.log(2 * math.pi) / 2 + series - log(shrinking)
 
 
 def log_gamma_slope(x: Array, a: Any) -> Array:

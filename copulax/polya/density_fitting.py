@@ -11,6 +11,7 @@ from jax import Array
 from copulax.errors import InputError
 from copulax.numerics.padding import pad
 from copulax.numerics.precision import as_float, epsilon
+from copulax.numerics.threads import tuned_jit
 from copulax.numerics.weights import check_counts, row_weights
 from copulax.polya.box import as_box
 from copulax.polya.builders import posterior_tree
@@ -89,7 +90,7 @@ def _spread_ties(rng: np.random.Generator, rows: Any, lower: Any, upper: Any) ->
     return moved.astype(rows.dtype).clip(np.nextafter(lower, upper), np.nextafter(upper, lower))
 
 
-@jax.jit
+@tuned_jit()
 def _fit(tamed: Array, weights: Array, shifts: Array) -> tuple[CentredTree, Array]:
     """The trees, and the concentration with the highest marginal likelihood."""
     frame, dimension = Frame.of(tamed, weights / weights.sum()), tamed.shape[1]

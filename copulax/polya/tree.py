@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import gammaln
 
 from copulax.numerics.arguments import sample_shape
+from copulax.numerics.incomplete import log_gamma
 from copulax.numerics.precision import epsilon
 from copulax.polya.nodes import Nodes
 from copulax.polya.random_density import RandomDensity
@@ -174,7 +174,7 @@ def _log_marginal_likelihood(tree: PolyaTree) -> Array:
     def add_split(split: Any, total: Array) -> Array:
         left, right, *_ = tree.counts_at(split, jnp.arange(len(nodes.code)))
         alpha, bit = tree.alpha[split], depth - 1 - split
-        rising = lambda start, count: gammaln(start + count) - gammaln(start)  # noqa: E731
+        rising = lambda start, count: log_gamma(start + count) - log_gamma(start)  # noqa: E731
         terms = rising(alpha, left) + rising(alpha, right) - rising(2 * alpha, left + right)
         present = (nodes.height <= bit) & (bit < nodes.top)
         return total + jnp.where(present, terms + (left + right) * math.log(2), 0).sum()

@@ -68,3 +68,9 @@ def test_root_survives_where_newton_diverges_and_has_second_derivatives():
 
     assert_allclose(root(0.3), np.tan(0.3), rtol=1e-13)
     assert_allclose(jax.grad(jax.grad(root))(0.3), 2 * np.tan(0.3) / np.cos(0.3) ** 2, rtol=1e-12)
+
+
+def test_log_gamma_agrees_with_mpmath():
+    x = np.geomspace(1e-30, 1e12, 200)
+    truth = [float(mpmath.loggamma(value)) for value in x]
+    assert_allclose(incomplete.log_gamma(x), truth, rtol=1e-14, atol=3e-14)

@@ -100,7 +100,7 @@ def test_the_location_is_what_a_fit_without_the_row_predicts():
     def first_row(sample):
         data, units = standardise(sample)
         stage = Location.prior(data)[0]
-        weights = data.others(stage.kernel, np.arange(1)).weights[0, 1:rows]
+        weights = data.others(stage.kernel, np.arange(1)).weights[1:rows, 0]
         return stage.held_out(data, None, np.arange(1))[0] * units.y_spread, weights, data.screen
 
     error, weights, screen = jax.device_get(first_row(polya.Sample.of(x, y)))
@@ -134,7 +134,7 @@ def test_many_rows_are_truncated_to_near_ones_outside_the_group():
         found = near.neighbours(kernel, sample, np.ones(2, bool), own.x, own.groups)
         values, masses = sample.x.T, found.histogram(jnp.asarray(leaf), 4, 0.0)
         total = found.tilted(np.ones(1), np.array([[2.0, 3.0]]), values).total(values)
-        return found.rows, found.weights, total, found.products(values), masses
+        return found.rows.T, found.weights.T, total, found.products(values), masses
 
     index, weights, total, products, masses = (np.asarray(v[0]) for v in sums(sample))
     nearest = 10 + np.argsort(np.sum((x[10:] - x[0]) ** 2, axis=1))

@@ -10,8 +10,9 @@ from jax import Array
 
 from copulax.numerics.precision import is_traced
 from copulax.numerics.pytree import Model
+from copulax.numerics.threads import cores, on_cores, tuned_jit, without_threads
 from copulax.polya.regression.laws import StudentLeaves
-from copulax.polya.regression.sample import Sample, in_batches
+from copulax.polya.regression.sample import BATCH, Sample, in_batches
 from copulax.polya.regression.stages import LEVELS, Location, Scale, Shape, held_out, learn
 from copulax.polya.regression.standard import Standardised, Units, standardise
 
@@ -71,11 +72,16 @@ def fit_centred(
     data, units, order, jitter, folds = _prepare(key, sample, resolution, _folds(sample))
 
     def cross_fit(kind: Any, targets: Array | None, steps: Any) -> tuple[Any, Array]:
-        stages = [learn(kind, data, targets, others, steps) for _, others in folds]
-        values = [held_out(stages[k], data, targets, own) for k, (own, _) in enumerate(folds)]
-        return _combine(stages, values)
+        stages = on_cores(
+            lambda fold: learn(kind, data, targets, fold[1], steps), folds, data, steps
+        )
+        jobs = [
+            (stage, own)
+            for stage, fold in zip(stages, folds, strict=True)
+            for own in _shared(fold[0])
+        ]
+        return _combine(stages, on_cores(lambda job: held_out(job[0], data, targets, job[1]), jobs))
 
-    # Called eagerly, each stage compiles while the one before it runs.
     location, errors = cross_fit(Location, None, steps)
     errors += jitter
     sizes = jnp.abs(errors)
@@ -83,6 +89,14 @@ def fit_centred(
     leaf = _leaves(errors, scales)
     shape = learn(Shape, data, leaf, data.sample.valid, steps // 2)
     return CentredRegression(data, units, order, location, scale, shape, sizes, leaf)
+
+
+def _shared(chosen: Array) -> list[Any]:
+    """The chosen rows, dealt out among the cores."""
+    if without_threads(chosen):
+        return [chosen]
+    hands = np.arange(len(chosen)) // BATCH % cores()
+    return [np.asarray(chosen) & (hands == hand) for hand in range(hands.max() + 1)]
 
 
 def _folds(sample: Sample) -> int:
@@ -119,7 +133,7 @@ def _leaves(errors: Array, scales: Array) -> Array:
     return jnp.searchsorted(edges, errors / jnp.where(scales > 0, scales, 1), side="right")
 
 
-@jax.jit
+@tuned_jit()
 def _predict(model: CentredRegression, x: Array) -> StudentLeaves:
     data, units, sample = model.data, model.units, model.data.sample
 

@@ -15,6 +15,7 @@ from jax.flatten_util import ravel_pytree
 
 from copulax.numerics.precision import epsilon
 from copulax.numerics.sweep import inverses
+from copulax.numerics.threads import tuned_jit
 from copulax.polya.regression.neighbours import Kernel, Neighbours
 from copulax.polya.regression.sample import BATCH, Sample, floats_as, places
 from copulax.polya.regression.splits import shift_averaged
@@ -127,7 +128,7 @@ class Shape(NamedTuple):
 Stage = TypeVar("Stage", Location, Scale, Shape)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@tuned_jit(0)
 def learn(kind: type[Stage], data: Standardised, targets: Any, chosen: Array, steps: Any) -> Stage:
     """Minimise the loss of the chosen rows by Adam, under a t₄ prior that steadies few rows.
 
@@ -153,7 +154,7 @@ def learn(kind: type[Stage], data: Standardised, targets: Any, chosen: Array, st
     return floats_as(unravel(values), dtype)
 
 
-@jax.jit
+@tuned_jit(one_core=True)
 def held_out(
     stage: Location | Scale | Shape, data: Standardised, targets: Any, chosen: Array
 ) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from copulax.errors import InputError
+from copulax.numerics.blocks import MANY_NUMBERS
 from copulax.numerics.padding import aligned
 from copulax.numerics.precision import as_float, is_traced
 from copulax.numerics.weights import row_weights
@@ -20,7 +21,7 @@ def copula_data(u: Any, dimension: int) -> Any:
     u = as_float(u, "u")
     if u.ndim == 0 or u.shape[-1] != dimension:
         raise InputError(f"u must have shape (..., {dimension}), but has shape {u.shape}.")
-    if isinstance(u, np.ndarray) and u.size > 10_000:
+    if isinstance(u, np.ndarray) and 10_000 < u.size < MANY_NUMBERS:
         u = aligned(u)
     if not is_traced(u) and u.size:
         values = np.asarray(u)
@@ -42,6 +43,12 @@ def weighted_sample(u: Any, weights: Any, dimension: int) -> tuple[np.ndarray, n
     return u, row_weights(weights, u, "u")
 
 
+def gap_counts(u: Any) -> np.ndarray:
+    """The NaNs in each row. NumPy is slow to reduce short rows, so it does so only if need be."""
+    gaps = np.isnan(u)
+    return gaps.sum(axis=1) if gaps.any() else np.zeros(len(u), int)
+
+
 def column_names(u: Any, dimension: int) -> tuple[Any, ...]:
     """A data frame's column names, or else the numbers from 0."""
     return tuple(getattr(u, "columns", range(dimension)))
@@ -49,19 +56,20 @@ def column_names(u: Any, dimension: int) -> tuple[Any, ...]:
 
 def check_columns(u: np.ndarray, names: Sequence[Any] | None = None) -> None:
     """Raise unless each column has enough values, and more than one, to fit a copula to."""
-    names, means = names or range(u.shape[1]), []
-    for name, column in zip(names, u.T, strict=True):
-        values = column[~np.isnan(column)]
-        if len(values) < MIN_ROWS:
-            raise InputError(
-                f"A fit needs at least {MIN_ROWS} rows, but column {name!r} has {len(values)}."
-            )
-        if values.min() == values.max():
-            raise InputError(f"Column {name!r} of u is constant, so it has no dependence to fit.")
-        means.append(values.mean())
-    centred = np.array(
-        [np.where(np.isnan(c), 0, c - mean) for c, mean in zip(u.T, means, strict=True)]
-    )
+    names, columns = names or range(u.shape[1]), u.T.copy()
+    seen = ~np.isnan(columns)
+    counts = np.count_nonzero(seen, axis=1)
+    for index in np.flatnonzero(counts < MIN_ROWS)[:1]:
+        raise InputError(
+            f"A fit needs at least {MIN_ROWS} rows, "
+            f"but column {names[index]!r} has {counts[index]}."
+        )
+    for index in np.flatnonzero(np.fmin.reduce(columns, 1) == np.fmax.reduce(columns, 1))[:1]:
+        raise InputError(
+            f"Column {names[index]!r} of u is constant, so it has no dependence to fit."
+        )
+    columns[~seen] = 0
+    centred = (columns - (columns.sum(axis=1) / counts)[:, None]) * seen
     products = centred @ centred.T
     correlation = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     for first, second in np.argwhere(np.triu(np.abs(correlation), 1) > _TWINS)[:1]:

@@ -6,7 +6,7 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from copulax.copulas.checks import check_columns, weighted_sample
+from copulax.copulas.checks import check_columns, gap_counts, weighted_sample
 from copulax.copulas.families import FAMILIES
 from copulax.copulas.likelihood import complete_logits, observed_information
 from copulax.copulas.menu import Coded, Menu
@@ -88,7 +88,7 @@ def _fit(
     u: Any, weights: Any, menu: Menu, rotation: int | None, criterion: str, strict: bool
 ) -> PairFit:
     u, weights = weighted_sample(u, weights, 2)
-    check_columns(u[~np.isnan(u).any(axis=1) & (weights > 0)])
+    check_columns(u.compress((gap_counts(u) == 0) & (weights > 0), axis=0))
     logits, weights = complete_logits(pad(u, np.nan), pad(weights, 0))
     search = Search.run_shared(menu, logits, weights, rotation)
     best = int(np.argmin(search.criterion(criterion)))

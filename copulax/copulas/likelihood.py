@@ -17,7 +17,10 @@ from copulax.numerics.derivatives import value_and_slopes
 from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul, tiny
 from copulax.numerics.tabulated import Tabulated
+from copulax.numerics.threads import tuned_jit
 from copulax.numerics.unit import Logit, Unit, interior
+
+HASTY_LOGITS = 8192  # Fits to fewer take far less time than their compilation.
 
 
 class Race(NamedTuple):
@@ -173,7 +176,7 @@ def maximum_likelihood(u: Any, family: str, rotation: int = 0, weights: Any = No
     return best._replace(params=best.params[:count], information=best.information[:count])
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@tuned_jit(0, hasty_below=HASTY_LOGITS)
 def observed_information(menu: Menu, copula: Coded, logits: Array, weights: Array) -> Array:
     """The negative Hessian of the log-likelihood in the padded parameters."""
 

@@ -18,7 +18,9 @@ from copulax.copulas.family import Family, Parameter, Params
 from copulax.copulas.rotation import Rotated, check_rotation, tau_sign
 from copulax.errors import InputError
 from copulax.numerics.arguments import check_broadcast, sample_shape, shown, split_params
+from copulax.numerics.blocks import block_length, by_blocks
 from copulax.numerics.precision import as_float, is_traced
+from copulax.numerics.threads import host_jit
 from copulax.numerics.unit import inside, interior
 
 
@@ -134,7 +136,10 @@ class PairCopula(Copula):
     def _at(self, method: str, u: Any) -> Array:
         u = copula_data(u, 2)
         check_broadcast("The points and the parameters", u.shape[:-1], self.batch_shape)
-        return _apply(method, self.family, self.rotation, self.params, u)
+        what = method, self.family, self.rotation
+        if (length := block_length(u, self.params)) and not self.batch_shape:
+            return by_blocks(functools.partial(_on_host, what, self.params), u, length)
+        return _apply(what, self.params, u)
 
 
 def _with_slope_of(value: Array, smooth: Array) -> Array:
@@ -142,8 +147,9 @@ def _with_slope_of(value: Array, smooth: Array) -> Array:
     return jax.lax.stop_gradient(value) + (smooth - jax.lax.stop_gradient(smooth))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _apply(method: str, family: str, rotation: int, params: Params, u: Array) -> Array:
+@functools.partial(jax.jit, static_argnums=0)
+def _apply(what: tuple[str, str, int], params: Params, u: Array) -> Array:
+    method, family, rotation = what
     params = tuple(value.astype(u.dtype) for value in params)
     copula = Rotated(FAMILIES[family], params, rotation)
     u1, u2 = u[..., 0], u[..., 1]
@@ -170,6 +176,9 @@ def _apply(method: str, family: str, rotation: int, params: Params, u: Array) ->
     # Under jit nothing can raise, so what an eager call would refuse becomes NaN.
     valid = (u1 >= 0) & (u1 <= 1) & (u2 >= 0) & (u2 <= 1)
     return jnp.where(valid & within(copula.family.parameters, params), result, jnp.nan)
+
+
+_on_host = host_jit(_apply)
 
 
 @functools.partial(jax.jit, static_argnums=2)

@@ -8,13 +8,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from copulax.copulas.likelihood import EXHAUSTIVE, Race, fit_candidates, list_candidates
+from copulax.copulas.likelihood import (
+    EXHAUSTIVE,
+    HASTY_LOGITS,
+    Race,
+    fit_candidates,
+    list_candidates,
+)
 from copulax.copulas.menu import Coded, Menu
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Solution
-from copulax.numerics.threads import cores, host_jit, threaded_map
+from copulax.numerics.threads import cores, threaded_map, tuned_jit
 
-_fit = host_jit(fit_candidates)
+_fit = tuned_jit(0, one_core=True, hasty_below=HASTY_LOGITS)(fit_candidates)
 _LEAST_HAND = 4
 _BATCH, _BATCH_ROWS = 64, 1 << 22  # At most so many samples, and rows in all, side by side.
 

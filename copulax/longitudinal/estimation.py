@@ -1,7 +1,6 @@
 """Estimation and standard errors, alike for the composite and the full likelihood."""
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import chex
@@ -14,11 +13,12 @@ from copulax.errors import check_choice
 from copulax.longitudinal.clusters import CLUSTERS, clustered_covariance
 from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.model import VineRegression
-from copulax.longitudinal.panel import Panel
+from copulax.longitudinal.panel import HASTY_CELLS, Panel
 from copulax.longitudinal.window import Window
 from copulax.numerics.optimise import maximise
 from copulax.numerics.precision import as_float, matmul
 from copulax.numerics.sandwich import Estimates, influence
+from copulax.numerics.threads import tuned_jit
 from copulax.vines.starts import start_from_data
 
 METHODS = ("simultaneous", "two-stage")
@@ -50,7 +50,7 @@ def _row_weights(panel: Panel) -> Array:
     return panel.present.astype(panel.y.dtype)
 
 
-@jax.jit
+@tuned_jit(hasty_below=HASTY_CELLS)
 def fit_margins(margins: Margins, panel: Panel) -> FirstStage:
     """Maximise the marginal likelihoods, starting from least squares."""
     dtype, observed = panel.y.dtype, ~jnp.isnan(panel.y.T)
@@ -87,7 +87,7 @@ def fit_margins(margins: Margins, panel: Panel) -> FirstStage:
     return FirstStage(panel, basis, fitted, fitted.logits(panel), solution.status)
 
 
-@jax.jit
+@tuned_jit(hasty_below=HASTY_CELLS)
 def starting_model(first: FirstStage, model: VineRegression) -> VineRegression:
     """The model with the first stage's margins, and rough parameters for its copulas."""
     logits = Window.of(first.panel, len(model.between)).gather(first.logits, jnp.nan)
@@ -95,7 +95,7 @@ def starting_model(first: FirstStage, model: VineRegression) -> VineRegression:
     return model.with_params(jnp.concatenate([first.margins.params, rough.params]))
 
 
-@functools.partial(jax.jit, static_argnums=3)
+@tuned_jit(3, hasty_below=HASTY_CELLS)
 def fit_dependence(
     first: FirstStage, model: VineRegression, two_stage: bool | Array, cluster: str | None
 ) -> Estimates:

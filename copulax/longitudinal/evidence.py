@@ -16,9 +16,10 @@ from jax import Array
 from copulax.copulas.likelihood import score_correlation
 from copulax.copulas.search import Search
 from copulax.longitudinal.clusters import design_effect, neglected_effect
-from copulax.longitudinal.panel import Panel
+from copulax.longitudinal.panel import HASTY_CELLS, Panel
 from copulax.numerics import normal
 from copulax.numerics.precision import tiny
+from copulax.numerics.threads import tuned_jit
 from copulax.vines import engine
 from copulax.vines.selection import Criterion
 from copulax.vines.vine import Vine
@@ -45,7 +46,7 @@ def _weigh(arguments: Array, counted: Array, panel: Panel, cluster: str) -> Evid
     return Evidence(correlation, effect, size / effect)
 
 
-@functools.partial(jax.jit, static_argnums=3)
+@tuned_jit(3, hasty_below=HASTY_CELLS)
 def edge_evidence(vine: Vine, logits: Array, panel: Panel, cluster: str) -> Evidence:
     """The evidence on every edge, from logits (times, rows) with NaN at the gaps."""
     observed = ~jnp.isnan(logits)

@@ -30,7 +30,8 @@ from copulax.longitudinal.shrinkage import retained_shares, shrink
 from copulax.longitudinal.succession import previous_rows
 from copulax.numerics.optimise import Status, require_convergence
 from copulax.numerics.precision import as_float
-from copulax.vines.selection import information_criterion, select_on_logits
+from copulax.numerics.threads import together
+from copulax.vines.selection import compile_search, information_criterion, select_on_logits
 from copulax.vines.structure import Structure
 from copulax.vines.vine import Vine
 
@@ -125,7 +126,11 @@ def fit_longitudinal(
             f"The model has {size} parameters, over the limit of {MAX_PARAMETERS}. Lower `trees`."
         )
 
-    first = fit_margins(margins, panel)
+    selecting = copulas is None and structure.size
+    first, _ = together(
+        lambda: fit_margins(margins, panel),
+        lambda: selecting and compile_search(menu, len(panel.y), dtype),
+    )
     if strict:
         require_convergence(
             first.status, "The marginal fit", "Check that the link suits the response's range."
@@ -138,16 +143,19 @@ def fit_longitudinal(
     if links or copulas is not None:
         start = starting_model(first, start)
     clustered_by = cluster if standard_errors else None
-    fit = jax.device_get(fit_dependence(first, start, method == "two-stage", clustered_by))
+    shrinking = vine.parameter_count and (
+        criterion == "clustered" if shrinkage is None else shrinkage
+    )
+    fit, evidence, sharing = together(
+        lambda: jax.device_get(fit_dependence(first, start, method == "two-stage", clustered_by)),
+        lambda: shrinking and edge_evidence(start.vine, first.logits, panel, cluster),
+        lambda: clustered_by in OTHER_WAY and neglected_sharing(first.logits, panel, cluster),
+    )
     if strict:
         remedy = "Look for wild responses, such as codes for missing values, or try two stages."
         require_convergence(fit.status, f"The {method} fit", remedy)
 
-    if (
-        standard_errors
-        and cluster != "both"
-        and neglected_sharing(first.logits, panel, cluster) > 1
-    ):
+    if sharing > 1:
         warnings.warn(
             f"Standard errors are clustered by {cluster}, but errors are also dependent within "
             f"each {OTHER_WAY[cluster]}, so some are too small. Pass cluster='both'.",
@@ -155,8 +163,7 @@ def fit_longitudinal(
         )
 
     model = start.with_params(fit.params)
-    if len(vine.slots.edge) and (criterion == "clustered" if shrinkage is None else shrinkage):
-        evidence = edge_evidence(start.vine, first.logits, panel, cluster)
+    if shrinking:
         model = dataclasses.replace(model, vine=shrink(model.vine, retained_shares(vine, evidence)))
     return LongitudinalFit(
         model=model,

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 
 from copulax.numerics.precision import as_float
 
+HASTY_CELLS = 1 << 20  # A fit to a smaller design takes less time than its compilation.
+
 
 class Panel(NamedTuple):
     """A row for each block of each subject. A row of NaN is padding, and counts for nothing.

@@ -28,7 +28,7 @@ def as_float(values: Any, name: str = "data") -> Any:
     Raises:
         InputError: if the values are not numbers, or are float64 while 64-bit mode is off.
     """
-    default = jnp.result_type(float)
+    default = np.dtype(np.float64 if jax.enable_x64.value else np.float32)
     if type(values) in (int, float):
         return np.asarray(values, default)
     values = from_polars(values)

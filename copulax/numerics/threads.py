@@ -105,6 +105,12 @@ def on_cores(function: Callable[[Any], Any], items: Sequence[Any], *uses: Any) -
         return mapper(lambda item: jax.block_until_ready(function(item)), items)
 
 
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of eager calls that do not need each other, so that they compile side by side."""
+    with threaded_map() as mapper:
+        return mapper(lambda job: job(), jobs)
+
+
 def each(function: Callable[[Any], Any], stacked: Any) -> Any:
     """Map over a leading axis: compiled if traced, and else on host threads.
 

@@ -9,11 +9,12 @@ from jax import Array
 
 from copulax.numerics.optimise import Solution, Status, climb, totals
 from copulax.numerics.precision import is_traced, matmul
-from copulax.numerics.threads import each, side_by_side
+from copulax.numerics.threads import each, side_by_side, tuned_jit
 from copulax.regression.problem import Problem
 from copulax.regression.starts import starting_point
 
 _MAX_STEPS = 1000
+_HASTY_CELLS = 1 << 15
 
 
 def find_mode(key: Array, problem: Problem, starts: int = 8, joint: bool = True) -> Solution:
@@ -68,7 +69,7 @@ class _Local(NamedTuple):
     scores: Array
 
 
-@jax.jit
+@tuned_jit(hasty_below=_HASTY_CELLS)
 def _local(problem: Problem, theta: Array) -> _Local:
     """All that follows goes through this, so that an eager fit compiles its likelihood once."""
     (values, scores), firm = problem.scores(theta), problem.coefficients.firm

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from copulax.copulas.checks import MIN_ROWS
-from copulax.copulas.concordance import independence_p_value, kendall_tau
+from copulax.copulas.concordance import independence_p_value, kendall_tau, untied_taus
 from copulax.copulas.menu import Menu
 from copulax.copulas.search import Search
 from copulax.numerics.threads import BRIEF_ROWS, Mapper
@@ -94,8 +94,11 @@ def _select_at(
         if len(edges) == len(logits) - 1 - depth:
             return sorted(edges)  # They are a tree already.
         each = mapper if len(weights) > BRIEF_ROWS else map
-        strengths = each(lambda edge: strength(Sample.of(edge, values, weights)), edges)
-        return _span(rules, dict(zip(edges, strengths, strict=True)))
+        strengths = _plain_strengths(rules.measure, edges, values, weights, each)
+        others = [edge for edge in edges if edge not in strengths]
+        found = each(lambda edge: strength(Sample.of(edge, values, weights)), others)
+        strengths |= zip(others, found, strict=True)
+        return _span(rules, {edge: strengths[edge] for edge in edges})
 
     def choose(edge: Edge, sample: Sample) -> Choice | Contest:
         if threshold > 0 and (found := strength(sample)) < threshold:
@@ -138,6 +141,23 @@ def _strength(measure: Measure, total: float, sample: Sample) -> float:
     """The size of the dependence, discounted for gaps so that a few rows do not win by chance."""
     # Rounding keeps a tie a tie, whatever the order of the sums behind it.
     return round(abs(_measured(measure, sample)) * math.sqrt(sample.weights.sum() / total), 12)
+
+
+def _plain_strengths(
+    measure: Measure, edges: list[Edge], values: Values, weights: np.ndarray, mapper: Any
+) -> dict[Edge, float]:
+    """`_strength` by tau where there are no ties, gaps or weights. Each column is sorted once."""
+    kept = weights > 0
+    if measure is not kendall_tau or np.ptp(weights[kept]):
+        return {}
+    places = {name: place for place, name in enumerate(values)}
+    pairs = np.array([[places[v, frozenset(edge.given)] for v in edge[:2]] for edge in edges])
+    taus = untied_taus(np.stack(list(values.values()))[:, kept], pairs, mapper).tolist()
+    return {
+        edge: round(abs(tau), 12)
+        for edge, tau in zip(edges, taus, strict=True)
+        if not math.isnan(tau)
+    }
 
 
 def _fit(rules: Rules, sample: Sample, tree: int) -> Choice | Contest:

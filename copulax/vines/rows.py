@@ -6,11 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from copulax.numerics.padding import pad
-from copulax.numerics.threads import host_jit, threaded_map, without_threads
+from copulax.numerics.blocks import by_blocks
+from copulax.numerics.threads import host_jit, without_threads
 from copulax.numerics.unit import interior
 from copulax.vines.engine import EdgeTable
 
@@ -35,18 +34,10 @@ def at_points(function: Callable[..., Array], table: EdgeTable, u: Any, *extra: 
     """`function(table, logits, *extra)` at points (..., d), with NaN where a point is invalid."""
     if without_threads(table, u) or not u.size:
         return _at_once(function, table, u, *extra)
-    # Blocks of a fixed length use every core, and a new number of rows compiles nothing.
-    points = np.asarray(u).reshape(-1, u.shape[-1])
-    short = len(points) <= _LONG // 2 or table.structure.values * _LONG > _WORKSPACE // 2
-    length = _SHORT if short else _LONG
-
-    def block(start: int) -> np.ndarray:
-        rows = pad(points[start : start + length], 0.5, length)
-        return np.asarray(_on_host(function, table, rows, *extra))
-
-    with threaded_map() as mapper:
-        result = np.concatenate(mapper(block, range(0, len(points), length)))[: len(points)]
-    return jax.device_put(result.reshape((*u.shape[:-1], *result.shape[1:])))
+    short = u.size // u.shape[-1] <= _LONG // 2 or table.structure.values * _LONG > _WORKSPACE // 2
+    return by_blocks(
+        lambda rows: _on_host(function, table, rows, *extra), u, _SHORT if short else _LONG
+    )
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -10,13 +10,13 @@ import numpy as np
 from jax import Array
 
 from copulax.copulas.checks import MIN_ROWS
-from copulax.copulas.likelihood import list_candidates
+from copulax.copulas.likelihood import HASTY_LOGITS, list_candidates
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula, pair
 from copulax.copulas.search import Search
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Status
-from copulax.numerics.threads import BRIEF_ROWS, Mapper, host_jit, threaded_map
+from copulax.numerics.threads import BRIEF_ROWS, Mapper, threaded_map, together, tuned_jit
 from copulax.numerics.unit import Logit
 from copulax.vines.edges import Edge
 from copulax.vines.structure import Structure
@@ -150,12 +150,10 @@ def compile_search(menu: Menu, rows: int, dtype: np.dtype) -> None:
     """Compile the two programs of a selection at the same time, by running them on no data."""
     sample = Sample(np.zeros((2, rows), dtype), np.zeros(rows, dtype))
     copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, dtype))
-    jobs = (
+    together(
         lambda: Search.run(menu, *sample) if jax.default_backend() == "cpu" else None,
         lambda: _conditionals(menu, copula, sample.logits),
     )
-    with threaded_map() as mapper:
-        mapper(lambda job: job(), jobs)
 
 
 def select_on_logits(
@@ -183,7 +181,7 @@ def select_on_logits(
     return Vine.from_pairs(structure, pairs)
 
 
-@host_jit
+@tuned_jit(0, one_core=True, hasty_below=HASTY_LOGITS)
 def _conditionals(menu: Menu, copula: Coded, logits: Array) -> Array:
     """Both h-functions, one after the other: that compiles in half the time."""
 

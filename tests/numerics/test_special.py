@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from copulax.numerics import elementary, normal, student
+from copulax.numerics import elementary, incomplete, normal, student
 from copulax.numerics.roots import increasing_root
 from copulax.numerics.special import exprel, log1mexp, log1prel
 from copulax.numerics.unit import Logit
@@ -72,5 +72,5 @@ def test_root_survives_where_newton_diverges_and_has_second_derivatives():
 
 def test_log_gamma_agrees_with_mpmath():
     x = np.geomspace(1e-30, 1e12, 200)
-    truth = [float(mpmath.loggamma(value)) for value in x]
+    truth = [float(mp.loggamma(value)) for value in x]
     assert_allclose(incomplete.log_gamma(x), truth, rtol=1e-14, atol=3e-14)

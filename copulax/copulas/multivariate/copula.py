@@ -19,8 +19,10 @@ from copulax.copulas.likelihood import gaussian_tau
 from copulax.copulas.multivariate.gaps import Gaps
 from copulax.copulas.pair import within
 from copulax.numerics.arguments import check_broadcast, sample_shape, shown
+from copulax.numerics.blocks import block_length, by_blocks
 from copulax.numerics.derivatives import summed_jacobian, value_and_slopes
 from copulax.numerics.information import nudges
+from copulax.numerics.threads import host_jit
 from copulax.numerics.unit import Unit, inside, interior
 
 
@@ -133,6 +135,8 @@ class MultivariateCopula(Copula):
         """Apply a function of this copula and points (d, ...) to data (..., d)."""
         u = copula_data(u, self.dimension)
         check_broadcast("The points and the parameters", u.shape[:-1], self.batch_shape)
+        if (length := block_length(u, self)) and not self.batch_shape:
+            return by_blocks(functools.partial(_on_host, function, self), u, length)
         return _apply(function, self, u)
 
     def __repr__(self) -> str:
@@ -147,6 +151,9 @@ def _apply(function: Callable[..., Array], copula: MultivariateCopula, u: Array)
     # Under jit nothing can raise, so what an eager call would refuse becomes NaN.
     valid = copula.valid & jnp.all((points >= 0) & (points <= 1), axis=0)
     return jnp.where(valid, function(copula, interior(points)), jnp.nan)
+
+
+_on_host = host_jit(_apply)
 
 
 @functools.partial(jax.jit, static_argnums=2)

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from copulax.copulas.checks import MIN_ROWS, check_columns, column_names, weighted_sample
+from copulax.copulas.checks import (
+    MIN_ROWS,
+    check_columns,
+    column_names,
+    gap_counts,
+    weighted_sample,
+)
 from copulax.copulas.multivariate.construct import template
 from copulax.copulas.multivariate.copula import MultivariateCopula
 from copulax.copulas.multivariate.likelihood import (
@@ -43,8 +49,8 @@ def fit_multivariate(
         raise InputError(f"u must have shape (n, d), but has shape {values.shape}.")
     copula, names = template(family, values.shape[1], structure), column_names(u, values.shape[1])
     u, weights = weighted_sample(values, weights, copula.dimension)
-    counted = (weights > 0) & (np.sum(~np.isnan(u), axis=1) > 1)
-    u, weights = u[counted], weights[counted]
+    counted = (weights > 0) & (gap_counts(u) < copula.dimension - 1)
+    u, weights = u.compress(counted, axis=0), weights[counted]
     check_columns(u, names)
     check_counts(weights)
     check_overlap(copula, ~np.isnan(u), names)

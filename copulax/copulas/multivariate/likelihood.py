@@ -7,9 +7,9 @@ from typing import Any
 import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
+from copulax.copulas.checks import gap_counts
 from copulax.copulas.multivariate.archimedean import Archimedean
 from copulax.copulas.multivariate.construct import template
 from copulax.copulas.multivariate.copula import MultivariateCopula
@@ -18,6 +18,7 @@ from copulax.copulas.multivariate.matrix_search import best_matrix
 from copulax.copulas.multivariate.unstructured import Unstructured
 from copulax.numerics.optimise import Solution, Status, maximise
 from copulax.numerics.precision import as_float, epsilon, is_traced, matmul, tiny
+from copulax.numerics.threads import tuned_jit
 from copulax.numerics.unit import Logit, Unit, gappy_logits
 from copulax.numerics.weights import row_weights
 
@@ -51,7 +52,7 @@ def multivariate_mle(
 
 def gap_bucket(copula: Any, data: Any) -> int:
     """A bound on the NaNs in a row of `data`, which takes few values so that little compiles."""
-    most, dimension = int(np.isnan(data).sum(axis=1).max(initial=0)), data.shape[1]
+    most, dimension = int(gap_counts(data).max(initial=0)), data.shape[1]
     if most and isinstance(copula, Unstructured):
         return min(1 << (most - 1).bit_length(), dimension)
     return dimension if most else 0
@@ -73,7 +74,7 @@ def score_correlations(u: Unit, gaps: Gaps | None, weights: Array) -> Array:
     return jnp.where(jnp.eye(len(scores), dtype=bool), 1, products * jnp.outer(scale, scale))
 
 
-@functools.partial(jax.jit, static_argnums=3)
+@tuned_jit(3)
 def fit_logits(
     copula: MultivariateCopula, logits: Array, weights: Array, max_gaps: int
 ) -> tuple[MultivariateCopula, Solution]:

@@ -12,7 +12,7 @@ from jax import Array
 from copulax.bayes.kinds import Kind
 from copulax.copulas.family import Params
 from copulax.numerics.precision import is_traced, matmul
-from copulax.numerics.threads import each
+from copulax.numerics.threads import each, tuned_jit
 
 _ROWS, _BLOCKS = 32, 16  # A block holds rows of one cluster, and a chunk of blocks is one call.
 
@@ -44,7 +44,7 @@ def log_likelihoods(kind: Kind, params: Params, rotations: Any, clusters: Sequen
     return np.add.reduceat(sums, counts.cumsum() - counts)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@tuned_jit(0, one_core=True)
 def _block_sums(kind: Kind, params: Params, rotations: Array, logits: Array) -> Array:
     def along(line: tuple[Params, Array]) -> Array:
         params, rotation = line

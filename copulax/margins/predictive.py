@@ -12,6 +12,7 @@ from jax import Array
 from copulax.numerics.arguments import check_broadcast, interval_ends, sample_shape
 from copulax.numerics.precision import as_float, epsilon
 from copulax.numerics.pytree import Model
+from copulax.numerics.threads import tuned_jit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,7 +138,7 @@ def _moment(method: str, law: PredictiveLaw) -> Array:
     return getattr(law, method)()
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@tuned_jit(0)
 def _evaluate(method: str, law: PredictiveLaw, values: Array) -> Array:
     defined = (values >= 0) & (values <= 1) if method == "_icdf" else ~jnp.isnan(values)
     return jnp.where(defined, getattr(law, method)(values), jnp.nan)

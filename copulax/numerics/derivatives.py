@@ -36,17 +36,18 @@ def value_and_slopes(function: Callable[..., Any], args: Sequence[Array]) -> tup
     return value, [jax.tree.map(operator.itemgetter(k), slopes) for k in range(len(args))]
 
 
-def elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
+def elementwise(function: Callable[..., Array], *known: Callable[..., Array]) -> Callable[..., Array]:
     """Differentiate `function` in forward mode, to every order.
 
     Reverse mode multiplies the untaken branch of a `where` by zero, so an overflow there gives
     NaN. Forward mode discards that branch, which lets the function be written without guards.
+    `known` are the derivatives in its first arguments, where they have simpler forms.
     """
     wrapped = jax.custom_jvp(function)
 
     @functools.cache
     def derivative(index: int) -> Callable[..., Array]:
-        return elementwise(slope(function, index))
+        return elementwise(known[index] if index < len(known) else slope(function, index))
 
     def rule(args: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
         terms = [

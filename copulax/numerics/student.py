@@ -50,22 +50,22 @@ def _table() -> np.ndarray:
 
 
 def _coefficients(df: Array) -> Array:
-    """The polynomial in the angle variable for these degrees of freedom."""
+    """The polynomial in the angle variable for these degrees of freedom, along a first axis."""
     if df.size >= _MANY:
         y = (1 - jnp.sqrt(df)) / (1 + jnp.sqrt(df))
         step = lambda last, _: ((last[1], 2 * y * last[1] - last[0]), last[0])  # noqa: E731
         basis = jax.lax.scan(step, (jnp.ones_like(y), y), length=_DF_TERMS)[1]
         table = jnp.asarray(_table(), df.dtype)
-        return jnp.moveaxis(jnp.tensordot(table, basis, (0, 0), precision="highest"), 0, -1)
+        return matmul(table.T, basis.reshape(_DF_TERMS, -1)).reshape(-1, *df.shape)
     # cos(k arccos(y)) at y = (1 - √ν) / (1 + √ν).
     basis = jnp.cos(2 * jnp.arctan(df**0.25)[..., None] * jnp.arange(_DF_TERMS, dtype=df.dtype))
-    return matmul(basis, jnp.asarray(_table(), df.dtype))
+    return jnp.moveaxis(matmul(basis, jnp.asarray(_table(), df.dtype)), -1, 0)
 
 
 def _mills(tanh: Array, df: Array, coefficients: Array) -> Array:
     root = jnp.sqrt(df)
     share = tanh * (root + _KNEE) / (root * tanh + _KNEE)
-    terms = jnp.unstack(coefficients, axis=-1)
+    terms = jnp.unstack(coefficients)
     return polynomial(terms, 2 * share - 1) * (1 + root) / (df * (root * tanh + 1))
 
 
@@ -89,9 +89,10 @@ def _tail_terms(angle: Array, df: Array, coefficients: Array) -> tuple[Array, ..
     return log(mills) - df * (angle + log1p(decay / 2)), mills, tanh
 
 
-@elementwise
-def _log_tail(angle: Array, df: Array) -> Array:
-    return _tail_terms(angle, df, _coefficients(df))[0] - log(normaliser(df))
+_log_tail = elementwise(
+    lambda angle, df: _tail_terms(angle, df, _coefficients(df))[0] - log(normaliser(df)),
+    lambda angle, df: -1 / _tail_terms(angle, df, _coefficients(df))[1],
+)
 
 
 @jax.custom_jvp

@@ -14,7 +14,6 @@ from copulax.regression.problem import Problem
 from copulax.regression.starts import starting_point
 
 _MAX_STEPS = 1000
-_HASTY_CELLS = 1 << 15
 
 
 def find_mode(key: Array, problem: Problem, starts: int = 8, joint: bool = True) -> Solution:
@@ -69,7 +68,7 @@ class _Local(NamedTuple):
     scores: Array
 
 
-@tuned_jit(hasty_below=_HASTY_CELLS)
+@tuned_jit()
 def _local(problem: Problem, theta: Array) -> _Local:
     """All that follows goes through this, so that an eager fit compiles its likelihood once."""
     (values, scores), firm = problem.scores(theta), problem.coefficients.firm

@@ -16,6 +16,7 @@ from jax import Array
 from copulax.margins.laws import Student
 from copulax.numerics.chains import thinned
 from copulax.numerics.precision import matmul
+from copulax.numerics.threads import tuned_jit
 
 _FLIPS, _PROPOSAL_DF = 16, 6.0
 # Under a good metric a tree has depth 3. Deep ones only chase what the data leave undetermined.
@@ -71,7 +72,7 @@ def widened(precision: Array, draws: Array) -> Array:
     return matmul(turned * jnp.maximum(sizes, 0.5) ** -0.5, turned.T)
 
 
-@functools.partial(jax.jit, static_argnames=("draws", "warmup", "slopes"))
+@tuned_jit((4, 5, 6), one_core=True)
 def nuts_chain(
     key: Array,
     target: Any,

@@ -18,6 +18,7 @@ from copulax.errors import check_choice
 from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul
 from copulax.numerics.sandwich import Estimates, influence
+from copulax.numerics.threads import tuned_jit
 from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
 from copulax.vines.rows import in_blocks
@@ -66,7 +67,7 @@ def _at_bound(vine: Vine) -> Array:
     return jnp.any(ends[:, vine.copulas.family] == vine.copulas.params, axis=0)[vine.slots]
 
 
-@jax.jit
+@tuned_jit()
 def fit_sequentially(vine: Vine, logits: Array, weights: Array) -> tuple[Solution, Solution]:
     """Fit each edge to the conditional values of those before: the whole, and each edge's part."""
     menu, (logits, counted) = vine.menu, engine.fill_gaps(vine.structure, logits)

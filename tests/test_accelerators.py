@@ -155,6 +155,23 @@ def test_a_slightly_different_size_compiles_nothing(fit, caplog):
     assert [r.message[:80] for r in caplog.records if r.message.startswith("Compiling")] == []
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda: cx.lpds(KEY, regression.Mixture("two ~ x", method="map"), FRAME, folds=2),
+        lambda: cx.fit_mixture(KEY, FRAME, "two ~ x"),
+        lambda: cx.fit_spline(KEY, FRAME, "wave ~ x"),
+    ],
+)
+def test_an_accelerators_batched_searches_compile_once(fit, caplog, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    fit()
+    with jax.log_compiles():
+        fit()
+    assert [r.message[:80] for r in caplog.records if r.message.startswith("Compiling")] == []
+
+
 def test_an_accelerators_selection_by_whole_trees_is_the_same(monkeypatch):
     families = ["independence", "gaussian", "clayton"]
     u = np.column_stack([U, 1 - U[:, 0] * U[:, 1], CHANCE.uniform(size=400)])

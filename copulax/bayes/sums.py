@@ -11,8 +11,9 @@ from jax import Array
 
 from copulax.bayes.kinds import Kind
 from copulax.copulas.family import Params
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import is_traced, matmul
-from copulax.numerics.threads import each, tuned_jit
+from copulax.numerics.threads import each
 
 _ROWS, _BLOCKS = 32, 16  # A block holds rows of one cluster, and a chunk of blocks is one call.
 

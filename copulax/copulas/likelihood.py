@@ -13,11 +13,11 @@ from jax import Array
 from copulax.copulas.families import FAMILIES
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.rotation import Rotated
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.derivatives import value_and_slopes
 from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul, tiny
 from copulax.numerics.tabulated import Tabulated
-from copulax.numerics.threads import tuned_jit
 from copulax.numerics.unit import Logit, Unit, interior
 
 HASTY_LOGITS = 8192  # Fits to fewer take far less time than their compilation.

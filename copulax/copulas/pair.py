@@ -19,8 +19,8 @@ from copulax.copulas.rotation import Rotated, check_rotation, tau_sign
 from copulax.errors import InputError
 from copulax.numerics.arguments import check_broadcast, sample_shape, shown, split_params
 from copulax.numerics.blocks import block_length, by_blocks
+from copulax.numerics.compiling import host_jit
 from copulax.numerics.precision import as_float, is_traced
-from copulax.numerics.threads import host_jit
 from copulax.numerics.unit import inside, interior
 
 

@@ -16,9 +16,10 @@ from copulax.copulas.likelihood import (
     list_candidates,
 )
 from copulax.copulas.menu import Coded, Menu
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Solution
-from copulax.numerics.threads import cores, threaded_map, tuned_jit
+from copulax.numerics.threads import cores, threaded_map
 
 _fit = tuned_jit(0, one_core=True, hasty_below=HASTY_LOGITS)(fit_candidates)
 _LEAST_HAND = 4

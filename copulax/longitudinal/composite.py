@@ -1,6 +1,6 @@
 """Composite likelihood estimation as a pure function, for `jit` and `vmap` over data sets."""
 
-from copulax.longitudinal.estimation import estimate
+from copulax.longitudinal.estimation import estimate, is_two_stage
 from copulax.longitudinal.model import VineRegression
 from copulax.longitudinal.panel import Panel
 from copulax.numerics.sandwich import Estimates
@@ -26,4 +26,5 @@ def fit_composite(
             "both".
         standard_errors: False skips them.
     """
-    return estimate(model.without_between(), panel, method, cluster if standard_errors else None)
+    clustered_by = cluster if standard_errors else None
+    return estimate(model.without_between(), panel, is_two_stage(method), clustered_by)

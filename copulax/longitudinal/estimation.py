@@ -1,7 +1,7 @@
 """Estimation and standard errors, alike for the composite and the full likelihood."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -15,10 +15,10 @@ from copulax.longitudinal.margins import Margins
 from copulax.longitudinal.model import VineRegression
 from copulax.longitudinal.panel import HASTY_CELLS, Panel
 from copulax.longitudinal.window import Window
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.optimise import maximise
 from copulax.numerics.precision import as_float, matmul
 from copulax.numerics.sandwich import Estimates, influence
-from copulax.numerics.threads import tuned_jit
 from copulax.vines.starts import start_from_data
 
 METHODS = ("simultaneous", "two-stage")
@@ -37,13 +37,17 @@ class FirstStage(NamedTuple):
     status: Array
 
 
-def estimate(model: VineRegression, panel: Panel, method: str, cluster: str | None) -> Estimates:
-    """Maximise the model's likelihood, whatever its present parameters. No cluster, no errors."""
+def is_two_stage(method: str) -> bool:
     check_choice("method", method, METHODS)
+    return method == "two-stage"
+
+
+def estimate(model: VineRegression, panel: Panel, two_stage: Any, cluster: str | None) -> Estimates:
+    """Maximise the model's likelihood, whatever its present parameters. No cluster, no errors."""
     panel = panel._replace(y=as_float(panel.y, "y"), x=as_float(panel.x, "x"))
     chex.assert_shape(panel.x, (*panel.y.shape, model.margins.coefficients.shape[1]))
     first = fit_margins(model.margins, panel)
-    return fit_dependence(first, starting_model(first, model), method == "two-stage", cluster)
+    return fit_dependence(first, starting_model(first, model), two_stage, cluster)
 
 
 def _row_weights(panel: Panel) -> Array:

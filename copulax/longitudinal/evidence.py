@@ -18,8 +18,8 @@ from copulax.copulas.search import Search
 from copulax.longitudinal.clusters import design_effect, neglected_effect
 from copulax.longitudinal.panel import HASTY_CELLS, Panel
 from copulax.numerics import normal
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import tiny
-from copulax.numerics.threads import tuned_jit
 from copulax.vines import engine
 from copulax.vines.selection import Criterion
 from copulax.vines.vine import Vine

@@ -1,7 +1,7 @@
 """Full likelihood estimation as a pure function, for `jit` and `vmap` over data sets."""
 
 from copulax.errors import InputError
-from copulax.longitudinal.estimation import estimate
+from copulax.longitudinal.estimation import estimate, is_two_stage
 from copulax.longitudinal.model import VineRegression
 from copulax.longitudinal.panel import Panel
 from copulax.numerics.sandwich import Estimates
@@ -24,4 +24,4 @@ def fit_full(
             "The full likelihood needs copulas between blocks: "
             "VineRegression(margins, vine, between=[...]), with one for each tree."
         )
-    return estimate(model, panel, method, cluster if standard_errors else None)
+    return estimate(model, panel, is_two_stage(method), cluster if standard_errors else None)

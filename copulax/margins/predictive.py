@@ -10,9 +10,9 @@ import numpy as np
 from jax import Array
 
 from copulax.numerics.arguments import check_broadcast, interval_ends, sample_shape
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import as_float, epsilon
 from copulax.numerics.pytree import Model
-from copulax.numerics.threads import tuned_jit
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -36,7 +36,9 @@ def value_and_slopes(function: Callable[..., Any], args: Sequence[Array]) -> tup
     return value, [jax.tree.map(operator.itemgetter(k), slopes) for k in range(len(args))]
 
 
-def elementwise(function: Callable[..., Array], *known: Callable[..., Array]) -> Callable[..., Array]:
+def elementwise(
+    function: Callable[..., Array], *known: Callable[..., Array]
+) -> Callable[..., Array]:
     """Differentiate `function` in forward mode, to every order.
 
     Reverse mode multiplies the untaken branch of a `where` by zero, so an overflow there gives

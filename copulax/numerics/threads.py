@@ -1,61 +1,18 @@
 """Getting the most from a CPU for compiled code that is called from a Python loop."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import jax
 import numpy as np
 
 from copulax.numerics.precision import is_traced
 
-F = TypeVar("F", bound=Callable[..., Any])
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 BRIEF_ROWS = 4000  # On so few, threads only wait for each other's turn with the interpreter.
-_WIDE = {"xla_cpu_prefer_vector_width": 512}
-# Do not split short loops among threads that are busy already.
-ONE_CORE = _WIDE | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-# The older emitters compile in little over half the time, but vectorise less. JAX 0.11 drops them.
-_HASTY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-
-
-def host_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jit` with a static first argument, for a call that has one core. No `jit` may call it."""
-    return jax.jit(function, static_argnums=0, compiler_options=ONE_CORE)
-
-
-def tuned_jit(
-    static_argnums: int | tuple[int, ...] = (), one_core: bool = False, hasty_below: int = 0
-) -> Callable[[F], F]:
-    """`jit`, with options for a CPU's compiler when it is outermost; JAX refuses them elsewhere.
-
-    Args:
-        static_argnums: As for `jit`.
-        one_core: Whether other threads keep the other cores busy.
-        hasty_below: If every array is smaller, compile time matters more than run time.
-    """
-
-    def decorate(function: F) -> F:
-        options = ONE_CORE if one_core else _WIDE
-        nested, careful, hasty = (
-            jax.jit(function, static_argnums=static_argnums, compiler_options=own)
-            for own in (None, options, options | _HASTY)
-        )
-
-        @functools.wraps(function)
-        def call(*args: Any, **keywords: Any) -> Any:
-            leaves = jax.tree.leaves((args, keywords))
-            if without_threads(leaves):
-                return nested(*args, **keywords)
-            small = all(getattr(leaf, "size", 0) < hasty_below for leaf in leaves)
-            return (hasty if small else careful)(*args, **keywords)
-
-        return cast(F, call)
-
-    return decorate
 
 
 def cores() -> int:

@@ -12,9 +12,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit, logit, ndtri
-from scipy.stats import kendalltau
 
 from copulax.copulas.checks import MIN_ROWS, copula_data
+from copulax.copulas.concordance import kendall_tau
 from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError
 from copulax.numerics.precision import as_float
@@ -165,4 +165,5 @@ def _scores(u: np.ndarray) -> np.ndarray:
 
 
 def _tau(pair: np.ndarray) -> float:
-    return float(np.asarray(kendalltau(*pair.T))[0]) if len(pair) >= MIN_ROWS else np.nan
+    defined = len(pair) >= MIN_ROWS and np.ptp(pair, axis=0).all()
+    return kendall_tau(pair[:, 0], pair[:, 1], np.ones(len(pair))) if defined else np.nan

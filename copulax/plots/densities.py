@@ -2,7 +2,6 @@
 
 import jax.numpy as jnp
 import numpy as np
-from scipy.signal import fftconvolve
 from scipy.special import ndtr
 
 from copulax.copulas.pair import PairCopula
@@ -32,7 +31,10 @@ def kernel_density(scores: np.ndarray) -> np.ndarray:
     step = GRID[1] - GRID[0]
     precision = np.linalg.inv(smoothing * np.cov(shrunk.T) + step**2 * np.eye(2))
     kernel = np.exp(-np.sum(_POINTS @ precision * _POINTS, axis=-1) / 2)
-    return fftconvolve(counts, kernel / kernel.sum(), "same") / (len(scores) * step**2)
+    # By hand, since scipy.signal takes a second to import.
+    shape, middle = (2 * len(GRID),) * 2, slice(len(GRID) // 2, len(GRID) // 2 + len(GRID))
+    spectrum = np.fft.rfft2(counts, shape) * np.fft.rfft2(kernel / kernel.sum(), shape)
+    return np.fft.irfft2(spectrum, shape)[middle, middle] / (len(scores) * step**2)
 
 
 def contour_levels(density: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.stats import norm
 
 from copulax.plots import style
 
@@ -40,7 +39,7 @@ def plot_mixture(
 
     grid = np.linspace(data.min(), data.max(), 200)
     density = sum(
-        np.mean(weight * norm.pdf(grid[:, None], mean, sd), 1)
+        np.mean(weight * _normal_density(grid[:, None], mean, sd), 1)
         for weight, mean, sd in zip(weights.T, means.T, sds.T, strict=True)
     )
     axes["a"].hist(data, _bins(data).tolist(), density=True, color=style.FAINT)
@@ -66,3 +65,7 @@ def _bins(data: np.ndarray) -> np.ndarray:
     unit = np.median(np.diff(np.unique(data)))
     width = unit * max(round(np.ptp(data) / 35 / unit), 1)
     return np.arange(data.min() - unit / 2, data.max() + width, width)
+
+
+def _normal_density(x: np.ndarray, mean: Any, sd: Any) -> np.ndarray:
+    return np.exp(-(((x - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))

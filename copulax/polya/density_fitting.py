@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from copulax.errors import InputError
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.padding import pad
 from copulax.numerics.precision import as_float, epsilon
-from copulax.numerics.threads import tuned_jit
 from copulax.numerics.weights import check_counts, row_weights
 from copulax.polya.box import as_box
 from copulax.polya.builders import posterior_tree

@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from copulax.numerics.compiling import jit_if_traced, tuned_jit
 from copulax.numerics.optimise import Solution, Status, climb, totals
 from copulax.numerics.precision import is_traced, matmul
-from copulax.numerics.threads import each, side_by_side, tuned_jit
+from copulax.numerics.threads import each, side_by_side
 from copulax.regression.problem import Problem
 from copulax.regression.starts import starting_point
 
@@ -77,6 +78,7 @@ def _local(problem: Problem, theta: Array) -> _Local:
     return _Local(value, gradient, outer + jnp.diag(firm), scores * jnp.sqrt(problem.weights))
 
 
+@jit_if_traced
 def _search(problem: Problem, start: Array, copula_alone: bool) -> Solution:
     lower, upper, rows = _bounds(problem, start, copula_alone)
     found = climb(
@@ -105,11 +107,13 @@ def _has_kink(problem: Problem) -> bool:
     return len(problem.parts) > 1 and problem.parts[2].law.turns
 
 
+@jit_if_traced
 def precision(problem: Problem, thetas: Array) -> Array:
     """The scores' outer product, averaged over some θ, plus the prior's precision."""
     return each(lambda theta: _local(problem, theta).information, thetas).mean(axis=0)
 
 
+@jit_if_traced
 def _curvature(problem: Problem, theta: Array) -> tuple[Array, Array]:
     """Minus the Hessian, by central differences of exact gradients; and the rows' scores."""
     scores = _local(problem, theta).scores

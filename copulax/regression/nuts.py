@@ -15,8 +15,8 @@ from jax import Array
 
 from copulax.margins.laws import Student
 from copulax.numerics.chains import thinned
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import matmul
-from copulax.numerics.threads import tuned_jit
 
 _FLIPS, _PROPOSAL_DF = 16, 6.0
 # Under a good metric a tree has depth 3. Deep ones only chase what the data leave undetermined.

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 from jax import Array
-from scipy import special, stats
+from scipy import special
 
 from copulax.errors import ConvergenceError, InputError, check_choice
 from copulax.frames.columns import as_frame
@@ -133,7 +133,7 @@ def _chain_failure(found: Any, most_rhat: float, most_divergent: float) -> str |
     if found.diverging.mean() > most_divergent:
         return f"{found.diverging.mean():.0%} of the sampler's transitions diverged."
     # By ranks, since log densities have long tails.
-    ranks = stats.rankdata(np.concatenate(found.watched), axis=0)
+    ranks = pd.DataFrame(np.concatenate(found.watched)).rank().to_numpy()
     worst = split_rhat(special.ndtri(ranks / (len(ranks) + 1)).reshape(found.watched.shape)).max()
     if not worst < most_rhat:
         return f"The chains disagree on their predictions, with an R-hat of {worst:.2f}."

@@ -141,7 +141,7 @@ class _Columns:
 
     def __init__(self, study: Study | ScoreStudy, method: str) -> None:
         self.study, self.method = study, method
-        self.key = type(study), method, tuple(map(len, study.outline.axes.values()))
+        self.key = type(study), tuple(map(len, study.outline.axes.values()))
 
     def __call__(self, result: Any) -> Any:
         # JAX would sort the keys of a plain dict.

@@ -1,5 +1,6 @@
 """JAX's settings in a process that belongs to a run, and the record of what it ran on."""
 
+import gc
 import importlib.metadata
 import os
 import platform
@@ -10,6 +11,8 @@ from copulax.io.writing import cache_folder
 
 def set_up_jax(precision: str, host_only: bool = False) -> None:
     """Set the precision, and keep compiled code on disk. `host_only` leaves GPUs to workers."""
+    # Importing and tracing make millions of objects that last. Looking for cycles is a waste.
+    gc.set_threshold(50_000)
     import jax
 
     if host_only:

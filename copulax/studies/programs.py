@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from copulax.numerics.threads import ONE_CORE
+from copulax.numerics.compiling import ONE_CORE
 
 _KEPT = 32  # Each program holds memory maps, of which a process has a limited number.
 

@@ -15,10 +15,10 @@ from jax import Array
 from copulax.copulas.likelihood import Fitter, pair_scores
 from copulax.copulas.menu import Coded
 from copulax.errors import check_choice
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.optimise import Solution, maximise
 from copulax.numerics.precision import as_float, matmul
 from copulax.numerics.sandwich import Estimates, influence
-from copulax.numerics.threads import tuned_jit
 from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
 from copulax.vines.rows import in_blocks

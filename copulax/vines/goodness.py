@@ -12,9 +12,10 @@ from copulax.copulas.checks import check_columns, column_names, weighted_sample
 from copulax.errors import InputError, check_choice
 from copulax.margins.ranks import pseudo_observations
 from copulax.numerics import normal
+from copulax.numerics.compiling import host_jit
 from copulax.numerics.optimise import require_convergence
 from copulax.numerics.precision import tiny
-from copulax.numerics.threads import host_jit, threaded_map
+from copulax.numerics.threads import threaded_map
 from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
 from copulax.vines.estimation import fit_sequentially

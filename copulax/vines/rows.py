@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from copulax.numerics.blocks import by_blocks
-from copulax.numerics.threads import host_jit, without_threads
+from copulax.numerics.compiling import host_jit
+from copulax.numerics.threads import without_threads
 from copulax.numerics.unit import interior
 from copulax.vines.engine import EdgeTable
 

@@ -14,9 +14,10 @@ from copulax.copulas.likelihood import HASTY_LOGITS, list_candidates
 from copulax.copulas.menu import Coded, Menu
 from copulax.copulas.pair import PairCopula, pair
 from copulax.copulas.search import Search
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Status
-from copulax.numerics.threads import BRIEF_ROWS, Mapper, threaded_map, together, tuned_jit
+from copulax.numerics.threads import BRIEF_ROWS, Mapper, threaded_map, together
 from copulax.numerics.unit import Logit
 from copulax.vines.edges import Edge
 from copulax.vines.structure import Structure

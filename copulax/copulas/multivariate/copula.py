@@ -20,9 +20,9 @@ from copulax.copulas.multivariate.gaps import Gaps
 from copulax.copulas.pair import within
 from copulax.numerics.arguments import check_broadcast, sample_shape, shown
 from copulax.numerics.blocks import block_length, by_blocks
+from copulax.numerics.compiling import host_jit
 from copulax.numerics.derivatives import summed_jacobian, value_and_slopes
 from copulax.numerics.information import nudges
-from copulax.numerics.threads import host_jit
 from copulax.numerics.unit import Unit, inside, interior
 
 

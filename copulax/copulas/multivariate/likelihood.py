@@ -16,9 +16,9 @@ from copulax.copulas.multivariate.copula import MultivariateCopula
 from copulax.copulas.multivariate.gaps import Gaps, find_gaps, keep
 from copulax.copulas.multivariate.matrix_search import best_matrix
 from copulax.copulas.multivariate.unstructured import Unstructured
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.optimise import Solution, Status, maximise
 from copulax.numerics.precision import as_float, epsilon, is_traced, matmul, tiny
-from copulax.numerics.threads import tuned_jit
 from copulax.numerics.unit import Logit, Unit, gappy_logits
 from copulax.numerics.weights import row_weights
 

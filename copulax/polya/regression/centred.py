@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import is_traced
 from copulax.numerics.pytree import Model
-from copulax.numerics.threads import cores, on_cores, tuned_jit, without_threads
+from copulax.numerics.threads import cores, on_cores, without_threads
 from copulax.polya.regression.laws import StudentLeaves
 from copulax.polya.regression.sample import BATCH, Sample, in_batches
 from copulax.polya.regression.stages import LEVELS, Location, Scale, Shape, held_out, learn

@@ -13,9 +13,9 @@ import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import epsilon
 from copulax.numerics.sweep import inverses
-from copulax.numerics.threads import tuned_jit
 from copulax.polya.regression.neighbours import Kernel, Neighbours
 from copulax.polya.regression.sample import BATCH, Sample, floats_as, places
 from copulax.polya.regression.splits import shift_averaged

@@ -10,6 +10,7 @@ from jax import Array
 from jax.scipy.linalg import cho_solve
 
 from copulax.numerics.chains import thinned
+from copulax.numerics.compiling import jit_if_traced
 from copulax.numerics.optimise import Solution, climb
 from copulax.numerics.precision import is_traced, matmul
 from copulax.numerics.threads import side_by_side
@@ -78,6 +79,7 @@ def _local(problem: SplineProblem, theta: Array) -> tuple[Array, Array, Array]:
     return *jax.value_and_grad(problem.log_density)(theta), jnp.diag(rough)
 
 
+@jit_if_traced
 def _search(problem: SplineProblem, start: Array) -> Solution:
     limit: Any = np.repeat([3, 10], [2, len(start) - 2]).astype(start.dtype)
     evaluate, eager = functools.partial(_local, problem), not is_traced(problem, start)

@@ -29,6 +29,7 @@ class LongitudinalStudy(PanelDesign):
 
     def study(self) -> "Study":
         import equinox as eqx
+        import numpy as np
 
         import copulax as cx
         from copulax.longitudinal.clusters import resolve_cluster
@@ -44,7 +45,13 @@ class LongitudinalStudy(PanelDesign):
         labels = block.labels(range(1, self.times + 1), [("beta0", "beta1", "beta2")] * self.times)
 
         truth = dict(zip(map(str, labels), block.params.tolist(), strict=True))
-        fits = {name: eqx.Partial(_fit, assumed, name, cluster) for name in self.methods}
+
+        def method(name: str) -> Any:
+            model = assumed if name.startswith("full-") else assumed.without_between()
+            # As an array, the choice of stages leaves both with one compiled program.
+            return eqx.Partial(_fit, model, np.array(name.endswith("two-stage")), cluster)
+
+        fits = {name: method(name) for name in self.methods}
         return Study(self.simulator(), fits, truth)
 
     def tables(self, summary: Any) -> dict[str, "pd.DataFrame"]:
@@ -54,11 +61,11 @@ class LongitudinalStudy(PanelDesign):
         return {name: table[shown] for name, table in summary.groupby("method", sort=False)}
 
 
-def _fit(assumed: Any, name: str, cluster: Any, _: Any, panel: Any) -> "Estimate":
+def _fit(assumed: Any, two_stage: Any, cluster: Any, _: Any, panel: Any) -> "Estimate":
     import copulax as cx
+    from copulax.longitudinal.estimation import estimate
 
-    estimator = cx.fit_full if name.startswith("full-") else cx.fit_composite
-    result = estimator(assumed, panel, name.removeprefix("full-"), cluster)
+    result = estimate(assumed, panel, two_stage, cluster)
     block = slice(len(assumed.without_between().params))
     converged = result.status == cx.Status.CONVERGED
     return cx.Estimate(result.params[block], result.standard_errors[block], converged)

@@ -18,10 +18,11 @@ from copulax.longitudinal.window import Window
 from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.optimise import maximise
 from copulax.numerics.precision import as_float, matmul
-from copulax.numerics.sandwich import Estimates, influence
+from copulax.numerics.sandwich import Estimates, maximise_with_influence
 from copulax.vines.starts import start_from_data
 
 METHODS = ("simultaneous", "two-stage")
+_MAX_STEPS = 1000
 
 
 class FirstStage(NamedTuple):
@@ -113,18 +114,16 @@ def fit_dependence(
 
     lower, upper = bounds = model.bounds
     held = jnp.where(two_stage, bounds.at[:, :count].set(first.margins.params), bounds)
-    solution = maximise(
-        evaluate, model.params, held[0], held[1], _row_weights(panel), max_steps=1000
-    )
-    fixed = (solution.params <= lower) | (solution.params >= upper)
-
     restore = (
         jnp.eye(len(lower), dtype=lower.dtype).at[:count, :count].set(_restoring_matrix(first))
     )
-    covariance = None
-    if cluster is not None:
-        shares, fixed = influence(
-            lambda params: evaluate(params)[1], solution.params, solution.information, upper, fixed
+    weights, covariance = _row_weights(panel), None
+    if cluster is None:
+        solution = maximise(evaluate, model.params, held[0], held[1], weights, _MAX_STEPS)
+        fixed = (solution.params <= lower) | (solution.params >= upper)
+    else:
+        solution, shares, fixed = maximise_with_influence(
+            evaluate, model.params, held, bounds, weights, _MAX_STEPS
         )
         covariance = matmul(
             matmul(restore, clustered_covariance(shares, panel, cluster)), restore.T

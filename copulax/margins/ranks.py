@@ -13,6 +13,7 @@ from copulax.numerics.precision import as_float, is_traced
 from copulax.numerics.weights import check_counts, row_weights
 
 TIES = ("average", "min", "max", "first", "random")
+_BATCH = 1 << 14  # The values that NumPy ranks together, which should stay in cache.
 
 
 def pseudo_observations(
@@ -42,8 +43,10 @@ def pseudo_observations(
         columns = _untied(xp, columns, xp.asarray(jax.random.bits(key, columns.shape)))
     elif ties == "first":
         columns = _untied(xp, columns, xp.zeros_like(columns))
-    ranked = xp.stack([_scaled_ranks(xp, column, counts, ties) for column in columns], axis=-1)
-    ranked = ranked.reshape(values.shape).astype(values.dtype)
+    step = max(_BATCH // len(values), 1) if xp is np else len(columns)
+    parts = (columns[start : start + step] for start in range(0, len(columns), step))
+    ranked = xp.concatenate([_scaled_ranks(xp, part, counts, ties) for part in parts])
+    ranked = ranked.T.reshape(values.shape).astype(values.dtype)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(x, pandas.DataFrame):
         return pandas.DataFrame(ranked, x.index, x.columns)
@@ -58,12 +61,28 @@ def _untied(xp: Any, columns: Any, tie_breaks: Any) -> Any:
     return xp.where(xp.isnan(columns), xp.nan, places)
 
 
-def _scaled_ranks(xp: Any, column: Any, counts: Any, ties: str) -> Any:
-    gap, order = xp.isnan(column), xp.argsort(column)
-    totals = xp.pad(xp.cumsum(xp.where(gap, 0, counts)[order]), (1, 0))
-    ordered, places = column[order], xp.argsort(order)
-    below, through = (
-        totals[xp.searchsorted(ordered, ordered, side)][places] for side in ("left", "right")
-    )
+def _scaled_ranks(xp: Any, columns: Any, counts: Any, ties: str) -> Any:
+    order, each = xp.argsort(columns), np.arange(len(columns))[:, None]
+    places = order + each * columns.shape[1]
+    ordered = columns.ravel()[places]
+    gap = xp.isnan(ordered)
+    through = totals = xp.cumsum(xp.where(gap, 0, xp.asarray(counts)[order]), axis=1)
+    below = xp.concatenate([xp.zeros_like(totals[:, :1]), totals[:, :-1]], axis=1)
+    tied = ordered[:, 1:] == ordered[:, :-1]
+    if xp is jnp or tied.any():
+        # A run of ties shares the total before its first, and that through its last.
+        never, highest = (
+            np.zeros_like(each, bool),
+            jax.lax.cummax if xp is jnp else np.maximum.accumulate,
+        )
+        below = highest(xp.where(xp.hstack([never, tied]), 0, below), 1)
+        through = -highest(xp.where(xp.hstack([tied, never]), -np.inf, -totals)[:, ::-1], 1)[
+            :, ::-1
+        ]
     ranks = {"min": below + 1, "max": through}.get(ties, (below + 1 + through) / 2)
-    return xp.where(gap, xp.nan, ranks / (totals[-1] + 1))
+    scaled = xp.where(gap, xp.nan, ranks / (totals[:, -1:] + 1))
+    if xp is jnp:
+        return jnp.empty_like(scaled).at[each, order].set(scaled)
+    unsorted = np.empty(scaled.size, scaled.dtype)
+    unsorted[places] = scaled
+    return unsorted.reshape(scaled.shape)

@@ -76,7 +76,16 @@ def summed_jacobian(
         terms = function(point)
         return terms, terms.sum(axis=1)
 
-    # x comes last, so that its terms remain and `function` is compiled once.
-    moved, shape = x + jnp.diag(steps), jax.eval_shape(function, x).shape
-    terms, sums = jax.lax.scan(probe, jnp.zeros(shape, x.dtype), jnp.concatenate([moved, x[None]]))
-    return terms, (sums[:-1] - sums[-1]).T / (jnp.diag(moved) - x)
+    points, shape = probes(x, steps), jax.eval_shape(function, x).shape
+    terms, sums = jax.lax.scan(probe, jnp.zeros(shape, x.dtype), points)
+    return terms, differences(points, sums)
+
+
+def probes(x: Array, steps: Array) -> Array:
+    """A step along each axis, and last x itself, so that a loop ends with the terms there."""
+    return jnp.concatenate([x + jnp.diag(steps), x[None]])
+
+
+def differences(points: Array, values: Array) -> Array:
+    """The Jacobian, from a function's values at `probes`."""
+    return (values[:-1] - values[-1]).T / (jnp.diag(points[:-1]) - points[-1])

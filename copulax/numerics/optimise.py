@@ -117,20 +117,22 @@ def climb(
     If `stepwise`, the host runs the loop. A compiled `evaluate` can then serve other ends too, and
     the search itself compiles once for all functions of so many parameters.
     """
-    limits = _Limits(lower, upper, rows, max_steps, rival)
+    limits = Limits(lower, upper, rows, max_steps, rival)
 
-    def step(search: _Search) -> _Search:
-        return _advance(limits, search, *evaluate(search.params))
+    def step(search: Progress) -> Progress:
+        return advance(limits, search, *evaluate(search.params))
 
-    search = _begin(limits, start)
+    search = begin(limits, start)
     while stepwise and search.going:
         search = step(search)
     if not stepwise:
         search = jax.lax.while_loop(lambda search: search.going, step, search)
-    return _finish(limits, search)
+    return finish(limits, search)
 
 
-class _Limits(NamedTuple):
+class Limits(NamedTuple):
+    """The settings of `climb`, for a caller that takes its steps itself."""
+
     lower: Array
     upper: Array
     rows: Array
@@ -141,7 +143,7 @@ class _Limits(NamedTuple):
         return 1e-10 + 2 * epsilon(state.params) * (jnp.abs(state.value) + self.rows)
 
 
-class _Search(NamedTuple):
+class Progress(NamedTuple):
     params: Array
     state: Any
     steps: Array
@@ -149,15 +151,15 @@ class _Search(NamedTuple):
 
 
 @jax.jit
-def _begin(limits: _Limits, start: Array) -> _Search:
+def begin(limits: Limits, start: Array) -> Progress:
     first = jnp.clip(start, limits.lower, limits.upper)
-    return _Search(first, scoring(*limits[:2]).init(first), jnp.zeros((), int), jnp.array(True))
+    return Progress(first, scoring(*limits[:2]).init(first), jnp.zeros((), int), jnp.array(True))
 
 
 @jax.jit
-def _advance(
-    limits: _Limits, search: _Search, value: Array, gradient: Array, information: Array
-) -> _Search:
+def advance(
+    limits: Limits, search: Progress, value: Array, gradient: Array, information: Array
+) -> Progress:
     (lower, upper), params, count = limits[:2], search.params, search.steps + 1
     state: Any
     updates, state = scoring(lower, upper).update(
@@ -170,11 +172,11 @@ def _advance(
     going = ~(state.decrement * state.length <= limits.tolerance(state)) & (state.length > 1e-12)
     going &= ~(_OPTIMISM * state.decrement * jnp.sqrt(state.length) - state.value < limits.rival)
     going &= jnp.isfinite(state.value) & (count < limits.max_steps)
-    return _Search(moved, state, count, going)
+    return Progress(moved, state, count, going)
 
 
 @jax.jit
-def _finish(limits: _Limits, search: _Search) -> Solution:
+def finish(limits: Limits, search: Progress) -> Solution:
     _, state, count, _ = search
     # Rounding can stop the search early; 1e-4 in log-likelihood is 1/70 of a standard error.
     settled = state.decrement <= 1e-4 + 100 * limits.tolerance(state)

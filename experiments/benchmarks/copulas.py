@@ -83,16 +83,37 @@ def _kernel(method, theirs):
     case("kernel", 100, 30_000, PEER)(kernel)
 
 
-for _names in {"log_prob": "pdf", "hfunc1": "hfunc1", "hinv1": "hinv1"}.items():
+for _names in {"log_prob": "pdf", "hfunc1": "hfunc1", "hinv1": "hinv1", "cdf": "cdf"}.items():
     _kernel(*_names)
+
+
+@case("kernel", 100, 30_000, PEER)
+def pair_sample(n):
+    peers = list(map(bicop, PARAMS))
+    ours = [partial(cx.pair(family, params).sample, shape=n) for family, params in PARAMS.items()]
+    jitted, seed = list(map(jax.jit, ours)), key()
+    return Case(
+        lambda: [each(seed) for each in ours],
+        lambda: [each.sample(n) for each in peers],
+        lambda: [each(seed) for each in jitted],
+    )
+
+
+def _vine_kernel(n, method, theirs):
+    u = (peer := peer_vine(10)).sample(n, seeds=[7])
+    ours = getattr(cx.Vine.from_vinecopulib(peer.to_json()), method)
+    theirs = partial(getattr(peer, theirs), u, num_threads=CORES)
+    return Case(partial(ours, u), theirs, partial(jax.jit(ours), u))
 
 
 @case("kernel", 100, 10_000, PEER)
 def vine_log_prob(n):
-    u = (peer := peer_vine(10)).sample(n, seeds=[7])
-    vine = cx.Vine.from_vinecopulib(peer.to_json())
-    theirs = partial(peer.pdf, u, num_threads=CORES)
-    return Case(partial(vine.log_prob, u), theirs, partial(jax.jit(vine.log_prob), u))
+    return _vine_kernel(n, "log_prob", "pdf")
+
+
+@case("kernel", 100, 10_000, PEER)
+def vine_rosenblatt(n):
+    return _vine_kernel(n, "rosenblatt", "rosenblatt")
 
 
 @case("kernel", 100, 10_000, PEER)
@@ -144,6 +165,13 @@ def fit_vine(n):
     return Case(partial(cx.fit_vine, u, vine), theirs, partial(pure, u))
 
 
+@case("test", 100, 1000)
+def goodness_of_fit(n):
+    """Of a Gumbel pair, with 199 bootstrap samples."""
+    u, model = bicop("gumbel").sample(n, seeds=[7]), cx.pair("gumbel", 2.0)
+    return Case(partial(cx.goodness_of_fit, key(), model, u, replicates=199))
+
+
 def _statsmodels(family, params, d):
     from statsmodels.distributions.copula import api
 
@@ -183,6 +211,27 @@ def student_log_prob(n):
     ours = cx.multivariate("student", (np.where(np.eye(10), 1, 0.45), 6.0)).log_prob
     theirs = _statsmodels("student", (0.45, 6.0), 10).logpdf
     return Case(partial(ours, u), partial(theirs, u), partial(jax.jit(ours), u))
+
+
+@case("kernel", 100, 30_000, "statsmodels")
+def student_sample(n):
+    ours = partial(cx.multivariate("student", (np.where(np.eye(10), 1, 0.45), 6.0)).sample, shape=n)
+    theirs = partial(_statsmodels("student", (0.45, 6.0), 10).rvs, n)
+    return Case(partial(ours, key()), theirs, partial(jax.jit(ours), key()))
+
+
+@case("kernel", 100, 30_000, "SciPy")
+def margin_icdf(n):
+    from scipy import stats
+
+    q, ours = np.random.default_rng(7).uniform(size=n), cx.margin("student", (2.0, 3.0, 5.5)).icdf
+    return Case(partial(ours, q), partial(stats.t(5.5, 2, 3).ppf, q), partial(jax.jit(ours), q))
+
+
+@case("kernel", 100, 30_000, PEER)
+def pseudo_observations(n):
+    x = np.random.default_rng(7).normal(size=(n, 10))
+    return Case(partial(cx.pseudo_observations, x), partial(pv.to_pseudo_obs, x))
 
 
 @case("fit", 200, 2000, "SciPy")

@@ -81,6 +81,12 @@ def select_longitudinal(subjects):
     )
 
 
+@case("fit", 50, 500)
+def fit_full_likelihood(subjects):
+    options = {"copulas": GIVEN, "cluster": "subject", "likelihood": "full"}
+    return Case(partial(cx.fit_longitudinal, panel(subjects)[2], **ROLES, **options))
+
+
 @case("prediction", 6, 500)
 def predict_longitudinal(subjects):
     fit = cx.fit_longitudinal(panel(100)[2], **ROLES, copulas=GIVEN, cluster="subject")

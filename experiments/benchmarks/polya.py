@@ -45,7 +45,7 @@ def regress(rows):
     return Case(partial(_regress, x, y, new), theirs, config=(config, frame.assign(y=y)))
 
 
-@case("fit", 200, 2000, "NGBoost")
+@case("slower peer", 200, 2000, "NGBoost")
 def regress_beside_boosting(rows):
     x, y, new = _friedman(rows)
 

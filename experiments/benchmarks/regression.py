@@ -52,11 +52,23 @@ def fit_spline(rows):
     return Case(partial(cx.fit_spline, key(), frame, formula), config=config)
 
 
+@case("prediction", 100, 1000)
+def predict_spline(rows):
+    fit, frame = cx.fit_spline(key(), table(300), "wave ~ x1 + x2"), table(rows)
+    return Case(lambda: fit.predict(frame).summary())
+
+
 @case("fit", 200, 2000)
 def fit_copula_regression(rows):
     frame = table(rows)
     config = _config(frame, f'estimator = "copula"\nformulas = {BOTH}')
     return Case(partial(cx.fit_copula_regression, key(), frame, BOTH), config=config)
+
+
+@case("prediction", 100, 1000)
+def predict_dependence(rows):
+    """Tau and the tail dependence of each row, with intervals."""
+    return Case(partial(cx.fit_copula_regression(key(), table(300), BOTH).dependence, table(rows)))
 
 
 @case("fit", 200, 1000)

@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     from copulax.vines.vine import Vine
     from copulax.vines.vuong import vuong_test
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _EXPORTS = {
     "bayes.dirichlet.fitting": ("group_copulas", "grouping_tables"),

@@ -19,7 +19,7 @@ from copulax.copulas.menu import Coded, Menu
 from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Solution
-from copulax.numerics.threads import cores, threaded_map
+from copulax.numerics.threads import cores, on_threads
 
 _fit = tuned_jit(0, one_core=True, hasty_below=HASTY_LOGITS)(fit_candidates)
 _LEAST_HAND = 4
@@ -68,10 +68,8 @@ class Search:
         def play(hand: np.ndarray) -> Solution:
             return _on_host(_fit(menu, hand, logits, weights, _race(hand, logits, None)))
 
-        with threaded_map() as mapper:
-            rounds = [
-                np.stack(each, axis=1) for each in zip(*mapper(play, list(dealt)), strict=True)
-            ]
+        played = on_threads(play, list(dealt))
+        rounds = [np.stack(each, axis=1) for each in zip(*played, strict=True)]
         solutions = Solution(*(np.concatenate(each)[: len(candidates)] for each in rounds))  # pyright: ignore[reportArgumentType]
         return cls(menu, candidates, solutions, float(np.asarray(weights).sum()))
 

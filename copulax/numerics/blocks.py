@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from copulax.numerics.padding import pad
-from copulax.numerics.threads import threaded_map, without_threads
+from copulax.numerics.threads import on_threads, without_threads
 
 _BLOCK, MANY_NUMBERS = 1 << 15, 1 << 18  # A point has several numbers.
 
@@ -20,9 +20,8 @@ def by_blocks(function: Callable[[np.ndarray], Any], u: Any, length: int) -> Arr
     def block(start: int) -> np.ndarray:
         return np.asarray(function(pad(points[start : start + length], 0.5, length)))
 
-    with threaded_map() as mapper:
-        result = np.concatenate(mapper(block, range(0, len(points), length)))[: len(points)]
-    return jax.device_put(result.reshape((*u.shape[:-1], *result.shape[1:])))
+    result = np.concatenate(on_threads(block, range(0, len(points), length)))[: len(points)]
+    return jnp.asarray(result.reshape((*u.shape[:-1], *result.shape[1:])))
 
 
 def block_length(u: Any, params: Any) -> int:

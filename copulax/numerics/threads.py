@@ -43,6 +43,14 @@ def threaded_map() -> Iterator[Mapper]:
         yield mapper
 
 
+def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """One use of a `threaded_map`."""
+    if len(items) == 1:
+        return [function(items[0])]
+    with threaded_map() as mapper:
+        return mapper(function, items)
+
+
 def without_threads(*values: Any) -> bool:
     """Whether an eager CPU's threads are out of reach: under a transformation, or on a device."""
     # Within jit, even a new constant is traced.
@@ -58,14 +66,12 @@ def on_cores(function: Callable[[Any], Any], items: Sequence[Any], *uses: Any) -
     """A `map` for compiled calls: on threads, unless the items or what it `uses` rule them out."""
     if without_threads(items, uses):
         return list(map(function, items))
-    with threaded_map() as mapper:
-        return mapper(lambda item: jax.block_until_ready(function(item)), items)
+    return on_threads(lambda item: jax.block_until_ready(function(item)), items)
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:
     """The results of eager calls that do not need each other, so that they compile side by side."""
-    with threaded_map() as mapper:
-        return mapper(lambda job: job(), jobs)
+    return on_threads(lambda job: job(), jobs)
 
 
 def each(function: Callable[[Any], Any], stacked: Any) -> Any:
@@ -80,8 +86,7 @@ def each(function: Callable[[Any], Any], stacked: Any) -> Any:
         with jax.core.eval_context():  # pyright: ignore[reportAttributeAccessIssue]
             return jax.device_get(function(jax.tree.map(lambda leaf: leaf[place], stacked)))
 
-    with threaded_map() as mapper:
-        results = mapper(call, range(len(jax.tree.leaves(stacked)[0])))
+    results = on_threads(call, range(len(jax.tree.leaves(stacked)[0])))
     return jax.tree.map(lambda *leaves: np.stack(leaves), *results)
 
 

@@ -12,7 +12,7 @@ from copulax.margins.predictive import PredictiveLaw
 from copulax.numerics.elementary import sinh
 from copulax.numerics.precision import as_float
 from copulax.numerics.roots import increasing_root
-from copulax.numerics.threads import threaded_map, without_threads
+from copulax.numerics.threads import on_threads, without_threads
 from copulax.numerics.unit import Logit, Unit, interior
 from copulax.regression.responses import Predictors
 
@@ -93,10 +93,8 @@ class AveragedLaw(PredictiveLaw):
             rows = np.minimum(np.arange(start, start + _BLOCK), shape[0] - 1)
             return np.asarray(PredictiveLaw._at(whole[0][rows], method, whole[1][rows], name))
 
-        with threaded_map() as mapper:
-            return jax.device_put(
-                np.concatenate(mapper(block, range(0, shape[0], _BLOCK)))[: shape[0]]
-            )
+        blocks = on_threads(block, range(0, shape[0], _BLOCK))
+        return jax.device_put(np.concatenate(blocks)[: shape[0]])
 
     def _against(self, y: Any = None) -> Predictors:
         """The predictors (copies, draws, ...), laid out to broadcast against y."""

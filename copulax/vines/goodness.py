@@ -15,7 +15,7 @@ from copulax.numerics import normal
 from copulax.numerics.compiling import host_jit
 from copulax.numerics.optimise import require_convergence
 from copulax.numerics.precision import tiny
-from copulax.numerics.threads import threaded_map
+from copulax.numerics.threads import on_threads
 from copulax.numerics.unit import Logit, gappy_logits
 from copulax.vines import engine
 from copulax.vines.estimation import fit_sequentially
@@ -109,8 +109,7 @@ def goodness_of_fit(
         distances, _, statuses = jax.device_get(_assess(distance, vine, samples))
         return distances, statuses
 
-    with threaded_map() as mapper:
-        results = mapper(bootstrap, range(0, replicates, batch))
+    results = on_threads(bootstrap, range(0, replicates, batch))
     distances, statuses = np.concatenate(results, axis=1)[:, :replicates]
     beyond = np.count_nonzero(~(distances < float(observed[0])))
     p_value = (1 + int(beyond)) / (1 + replicates)

@@ -33,16 +33,19 @@ def in_blocks(function: Callable[[Array], Any], table: EdgeTable, logits: Array)
 
 def at_points(function: Callable[..., Array], table: EdgeTable, u: Any, *extra: Any) -> Array:
     """`function(table, logits, *extra)` at points (..., d), with NaN where a point is invalid."""
-    if without_threads(table, u) or not u.size:
-        return _at_once(function, table, u, *extra)
+    # In parts, since a vine's other fields would make its program depend on its parameter count.
+    static, arrays = (function, table.menu), (table.structure, table.copulas)
+    if without_threads(arrays, u) or not u.size:
+        return _at_once(static, arrays, u, *extra)
     short = u.size // u.shape[-1] <= _LONG // 2 or table.structure.values * _LONG > _WORKSPACE // 2
     return by_blocks(
-        lambda rows: _on_host(function, table, rows, *extra), u, _SHORT if short else _LONG
+        lambda rows: _on_host(static, arrays, rows, *extra), u, _SHORT if short else _LONG
     )
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _at_once(function: Callable[..., Array], table: EdgeTable, u: Array, *extra: Any) -> Array:
+def _at_once(static: Any, arrays: Any, u: Array, *extra: Any) -> Array:
+    function, table = static[0], EdgeTable(*arrays, static[1])
     points = u.reshape(-1, u.shape[-1]).T
     valid = jnp.all((points >= 0) & (points <= 1), axis=0)
     logits = interior(jnp.where(valid, points, 0.5)).logit

@@ -144,11 +144,11 @@ class Vine(engine.EdgeTable, Copula):
 
     def log_prob(self, u: Any) -> Array:
         """The log density."""
-        return at_points(engine.log_prob, self.table, copula_data(u, self.dimension))
+        return at_points(engine.log_prob, self, copula_data(u, self.dimension))
 
     def scores(self, u: Any) -> Array:
         """Each point's gradient of `log_prob` in `params`."""
-        return at_points(_scores, self.table, copula_data(u, self.dimension), self.slots)
+        return at_points(_scores, self, copula_data(u, self.dimension), self.slots)
 
     def cdf(self, u: Any, draws: int = 1 << 16) -> Array:
         """P(U ≤ u), as the share of some fixed quasi-random draws that lie below u."""
@@ -156,11 +156,11 @@ class Vine(engine.EdgeTable, Copula):
 
     def rosenblatt(self, u: Any) -> Array:
         """Each variable's conditional CDF given the variables before it in `structure.order`."""
-        return at_points(_rosenblatt, self.table, copula_data(u, self.dimension))
+        return at_points(_rosenblatt, self, copula_data(u, self.dimension))
 
     def inverse_rosenblatt(self, u: Any) -> Array:
         """The inverse of `rosenblatt`, which turns independent uniforms into draws."""
-        return at_points(simulation.transform, self.table, copula_data(u, self.dimension))
+        return at_points(simulation.transform, self, copula_data(u, self.dimension))
 
     def sample(
         self,

@@ -145,6 +145,17 @@ def test_many_rows_are_truncated_to_near_ones_outside_the_group():
     assert_allclose(masses, np.bincount(leaf[index], weights))
 
 
+@pytest.mark.parametrize(("rows", "tolerance"), [(1024, 1e-12), (8192, 1e-5)])
+def test_weights_follow_the_kernels_formula(rows, tolerance):
+    x, kernel = np.random.default_rng(0).normal(size=(rows, 2)), near.Kernel(np.zeros(2), 0.3, 0.0)
+    weigh = jax.jit(lambda sample: near.neighbours(kernel, sample, np.ones(2, bool), x[:1].T + 1))
+    distances = np.sqrt(np.sum((x - x[0] - 1) ** 2, axis=1) + 1e-12)
+    reach = distances.reshape(-1, 2 ** int(np.log2(rows) // 2)).min(axis=0).mean() + 1e-3
+    exponents = (distances / (np.exp(0.3) * reach)) ** 1.5
+    weights = weigh(polya.Sample.of(x, x[:, 0])).weights[:, 0]
+    assert_allclose(weights, np.exp(exponents.min() - exponents), atol=tolerance, rtol=0)
+
+
 def test_batches_export_to_accelerators_in_single_precision():
     def laws(x, y):
         sample = polya.Sample.of(x, y)

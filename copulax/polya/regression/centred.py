@@ -73,14 +73,9 @@ def fit_centred(
     data, units, order, jitter, folds = _prepare(key, sample, resolution, _folds(sample))
 
     def cross_fit(kind: Any, targets: Array | None, steps: Any) -> tuple[Any, Array]:
-        stages = on_cores(
-            lambda fold: learn(kind, data, targets, fold[1], steps), folds, data, steps
-        )
-        jobs = [
-            (stage, own)
-            for stage, fold in zip(stages, folds, strict=True)
-            for own in _shared(fold[0])
-        ]
+        own, others = zip(*folds, strict=True)
+        stages = on_cores(lambda rows: learn(kind, data, targets, rows, steps), others, steps)
+        jobs = [(stages[k], hand) for k, rows in enumerate(own) for hand in _dealt(rows)]
         return _combine(stages, on_cores(lambda job: held_out(job[0], data, targets, job[1]), jobs))
 
     location, errors = cross_fit(Location, None, steps)
@@ -92,7 +87,7 @@ def fit_centred(
     return CentredRegression(data, units, order, location, scale, shape, sizes, leaf)
 
 
-def _shared(chosen: Array) -> list[Any]:
+def _dealt(chosen: Array) -> list[Any]:
     """The chosen rows, dealt out among the cores."""
     if without_threads(chosen):
         return [chosen]

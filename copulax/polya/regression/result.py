@@ -11,7 +11,7 @@ import pandas as pd
 
 from copulax.errors import InputError
 from copulax.numerics.padding import bucket, pad
-from copulax.numerics.threads import threaded_map
+from copulax.numerics.threads import on_threads
 from copulax.polya.regression.centred import CentredRegression
 from copulax.polya.regression.covariates import Covariates
 from copulax.polya.regression.laws import LeafLaw
@@ -105,8 +105,7 @@ class Regression:
             model, matrix, rows = chunk
             return jax.device_get(model.predict(pad(matrix, 0, _CHUNK)))[: len(rows)]
 
-        with threaded_map() as mapper:
-            parts = [laws(chunks[0]), *mapper(laws, chunks[1:])]  # The first one compiles.
+        parts = [laws(chunks[0]), *on_threads(laws, chunks[1:])]  # The first one compiles.
         order = np.argsort(np.concatenate([rows for *_, rows in chunks]))
         return jax.device_put(jax.tree.map(lambda *part: np.concatenate(part)[order], *parts))
 

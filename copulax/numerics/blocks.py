@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jax import Array
 
@@ -21,7 +21,7 @@ def by_blocks(function: Callable[[np.ndarray], Any], u: Any, length: int) -> Arr
         return np.asarray(function(pad(points[start : start + length], 0.5, length)))
 
     result = np.concatenate(on_threads(block, range(0, len(points), length)))[: len(points)]
-    return jnp.asarray(result.reshape((*u.shape[:-1], *result.shape[1:])))
+    return jax.device_put(result.reshape((*u.shape[:-1], *result.shape[1:])))
 
 
 def block_length(u: Any, params: Any) -> int:

@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import jax
 
 from copulax.numerics.precision import is_traced
 from copulax.numerics.threads import without_threads
 
-F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 _WIDE = {"xla_cpu_prefer_vector_width": 512}
 # Do not split short loops among threads that are busy already.
 ONE_CORE = _WIDE | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
@@ -24,7 +24,7 @@ def host_jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def tuned_jit(
     static_argnums: int | tuple[int, ...] = (), one_core: bool = False, hasty_below: int = 0
-) -> Callable[[F], F]:
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """`jit`, with options for a CPU's compiler when it is outermost; JAX refuses them elsewhere.
 
     Args:
@@ -33,7 +33,7 @@ def tuned_jit(
         hasty_below: If every array is smaller, compile time matters more than run time.
     """
 
-    def decorate(function: F) -> F:
+    def decorate(function: Callable[..., R]) -> Callable[..., R]:
         options = ONE_CORE if one_core else _WIDE
         nested, careful, hasty = (
             jax.jit(function, static_argnums=static_argnums, compiler_options=own)
@@ -48,12 +48,12 @@ def tuned_jit(
             small = all(getattr(leaf, "size", 0) < hasty_below for leaf in leaves)
             return (hasty if small else careful)(*args, **keywords)
 
-        return cast(F, call)
+        return call
 
     return decorate
 
 
-def jit_if_traced(function: F) -> F:
+def jit_if_traced(function: Callable[..., R]) -> Callable[..., R]:
     """For a function that loops on the host if it can, and otherwise by `lax`.
 
     Under an eager `vmap`, a bare `lax` loop would compile again at every call.
@@ -64,4 +64,4 @@ def jit_if_traced(function: F) -> F:
     def call(*args: Any) -> Any:
         return (compiled if is_traced(args) else function)(*args)
 
-    return cast(F, call)
+    return call

@@ -45,7 +45,7 @@ def at_points(function: Callable[..., Array], table: EdgeTable, u: Any, *extra: 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _at_once(static: Any, arrays: Any, u: Array, *extra: Any) -> Array:
-    function, table = static[0], EdgeTable(*arrays, static[1])
+    function, table = static[0], EdgeTable(arrays[0], arrays[1], static[1])
     points = u.reshape(-1, u.shape[-1]).T
     valid = jnp.all((points >= 0) & (points <= 1), axis=0)
     logits = interior(jnp.where(valid, points, 0.5)).logit

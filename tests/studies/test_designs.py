@@ -163,5 +163,5 @@ def test_the_prediction_study_attains_the_errors_of_the_true_law(tmp_path):
 def test_the_margins_make_no_batched_lapack_call():
     """Those deadlock when the runner has a large fit on every core."""
     panel = cx.Panel.balanced(np.zeros((9, 2, 4)), np.zeros((9, 2, 4, 3)))
-    lowered = fit_margins.lower(cx.Margins.of(np.zeros((4, 3))), panel).as_text()
+    lowered = jax.jit(fit_margins).lower(cx.Margins.of(np.zeros((4, 3))), panel).as_text()
     assert set(re.findall(r'lapack.*num_batch_dims = "(\d+)"', lowered)) == {"0"}

@@ -95,8 +95,8 @@ def neighbours(
     )
     index = None
     if count > DENSE_ROWS:
-        rough = floats_as((jax.lax.stop_gradient(scales), rows, queries), np.float32)
-        index = _nearest_of_strata(_squared_distances(*rough, groups), KEPT)
+        rough = floats_as((jax.lax.stop_gradient(scales), rows, queries, groups), np.float32)
+        index = _nearest_of_strata(_squared_distances(*rough), KEPT)
         rows = sample.take(index)
     squares = _squared_distances(scales, rows, queries, groups)
 

@@ -36,7 +36,7 @@ def untied_taus(columns: np.ndarray, pairs: np.ndarray, mapper: Callable[..., An
     if columns.shape[1] > _GRID_ROWS:
         return np.full(len(pairs), np.nan)
     rows, orders = columns.shape[1], np.stack(list(mapper(np.argsort, list(columns))))
-    untied = (np.diff(np.take_along_axis(columns, orders, 1)) > 0).all(axis=1)[pairs].all(axis=1)
+    untied = (np.diff(np.take_along_axis(columns, orders, 1)).min(axis=1) > 0)[pairs].all(axis=1)
     ranks, taus = np.empty(orders.shape, np.int32), np.full(len(pairs), np.nan)
     np.put_along_axis(ranks, orders, np.arange(rows), 1)
 

@@ -21,7 +21,8 @@ from copulax.numerics.fits import penalty
 from copulax.numerics.optimise import Solution
 from copulax.numerics.threads import cores, on_threads
 
-_fit = tuned_jit(0, one_core=True, hasty_below=HASTY_LOGITS)(fit_candidates)
+_fit = tuned_jit(0, one_core=True)(fit_candidates)
+_fit_hastily = tuned_jit(0, one_core=True, hasty_below=HASTY_LOGITS)(fit_candidates)
 _LEAST_HAND = 4
 _BATCH, _BATCH_ROWS = 64, 1 << 22  # At most so many samples, and rows in all, side by side.
 
@@ -43,14 +44,22 @@ class Search:
 
     @classmethod
     def run(
-        cls, menu: Menu, logits: Any, weights: Any, rotation: int | None = None, charges: Any = None
+        cls,
+        menu: Menu,
+        logits: Any,
+        weights: Any,
+        rotation: int | None = None,
+        charges: Any = None,
+        hasty: bool = False,
     ) -> "Search":
         """Fit the candidates.
 
         Given `charges`, which the criterion will add to each family's deviance, they `Race`.
+        If `hasty`, a small sample's program compiles a third sooner and runs a fifth slower.
         """
         candidates = list_candidates(menu, rotation)
-        solutions = _fit(menu, candidates, logits, weights, _race(candidates, logits, charges))
+        fit = _fit_hastily if hasty else _fit
+        solutions = fit(menu, candidates, logits, weights, _race(candidates, logits, charges))
         return cls(menu, candidates, solutions, float(np.asarray(weights).sum()))
 
     @classmethod
@@ -61,7 +70,7 @@ class Search:
             min(cores(), len(candidates) // _LEAST_HAND) if jax.default_backend() == "cpu" else 1
         )
         if hands <= 1:
-            return cls.run(menu, logits, weights, rotation)
+            return cls.run(menu, logits, weights, rotation, hasty=True)
         # Hands of one length share a program, so the first candidates fill the last round.
         dealt = np.resize(candidates, (-(-len(candidates) // hands), hands, 3)).swapaxes(0, 1)
 

@@ -129,7 +129,7 @@ def fit_longitudinal(
     selecting = copulas is None and structure.size
     first, _ = together(
         lambda: fit_margins(margins, panel),
-        lambda: selecting and compile_search(menu, len(panel.y), dtype),
+        lambda: selecting and compile_search(menu, len(panel.y), dtype, hasty=True),
     )
     if strict:
         require_convergence(

@@ -17,7 +17,7 @@ from copulax.polya.box import as_box
 from copulax.polya.builders import posterior_tree
 from copulax.polya.centred import CentredTree, Frame
 from copulax.polya.density import TreeDensity, unbounded
-from copulax.polya.tree import PolyaTree
+from copulax.polya.tree import PolyaTree, log_marginal_likelihoods
 
 MAX_ROWS, MAX_COLUMNS = 1_000_000, 12
 _MAX_COUNT = 100_000  # Larger totals of the weights are scaled down to this, or to the rows.
@@ -103,10 +103,7 @@ def _fit(tamed: Array, weights: Array, shifts: Array) -> tuple[CentredTree, Arra
 
     trees = jax.lax.map(grow, shifts)
     first = jax.tree.map(lambda leaf: leaf[0], trees)
-    scores = jax.lax.map(
-        lambda a: dataclasses.replace(first, alpha=a).log_marginal_likelihood, alphas
-    )
-    alpha = alphas[jnp.argmax(scores)]
+    alpha = alphas[jnp.argmax(log_marginal_likelihoods(first, alphas))]
 
     def centre(shift: Array, tree: PolyaTree) -> CentredTree:
         return CentredTree(frame, shift, dataclasses.replace(tree, alpha=alpha))

@@ -15,6 +15,8 @@ from copulax.numerics.precision import epsilon
 from copulax.polya.nodes import Nodes
 from copulax.polya.random_density import RandomDensity
 
+_CHUNK = 256
+
 
 class _Walk(NamedTuple):
     """Points on their way down. Coordinates lie along the first axis."""
@@ -69,7 +71,7 @@ class PolyaTree(RandomDensity):
     @property
     def log_marginal_likelihood(self) -> Array:
         """The log density of the points under the prior, with weights counted as frequencies."""
-        return _log_marginal_likelihood(self)
+        return log_marginal_likelihoods(self, self.alpha[None])[0]
 
     def counts_at(self, split: Any, node: Array) -> tuple[Array, Array, Array, Array]:
         """The weights that go left and right at this halving, and the nodes that they reach."""
@@ -168,16 +170,32 @@ def _from_uniform(tree: PolyaTree, uniform: Array) -> Array:
 
 
 @jax.jit
-def _log_marginal_likelihood(tree: PolyaTree) -> Array:
+def log_marginal_likelihoods(tree: PolyaTree, alphas: Array) -> Array:
+    """The tree's, for each row of `alphas` in place of its own."""
     nodes, depth = tree.nodes, len(tree.alpha)
+    count = len(nodes.code) + -len(nodes.code) % _CHUNK
 
     def add_split(split: Any, total: Array) -> Array:
-        left, right, *_ = tree.counts_at(split, jnp.arange(len(nodes.code)))
-        alpha, bit = tree.alpha[split], depth - 1 - split
-        rising = lambda start, count: log_gamma(start + count) - log_gamma(start)  # noqa: E731
-        terms = rising(alpha, left) + rising(alpha, right) - rising(2 * alpha, left + right)
+        alpha, bit = alphas[:, split, None], depth - 1 - split
+        # Most rows of the tables lie at other levels, so only these few are visited.
         present = (nodes.height <= bit) & (bit < nodes.top)
-        return total + jnp.where(present, terms + (left + right) * math.log(2), 0).sum()
+        places = jnp.flatnonzero(present, size=count, fill_value=nodes.empty).reshape(-1, _CHUNK)
+
+        def add_chunk(chunk: Any, total: Array) -> Array:
+            left, right, *_ = tree.counts_at(split, places[chunk])
+            terms = _rising(alpha, left) + _rising(alpha, right) - _rising(2 * alpha, left + right)
+            terms += (left + right) * math.log(2)
+            return total + jnp.where(places[chunk] < nodes.empty, terms, 0).sum(axis=1)
+
+        def if_filled(chunk: Any, total: Array) -> Array:
+            filled = places[chunk, 0] < nodes.empty
+            return jax.lax.cond(filled, add_chunk, lambda _, total: total, chunk, total)
+
+        return jax.lax.fori_loop(0, len(places), if_filled, total)
 
     uniform = -tree.counts[nodes.root].sum() * jnp.log(tree.upper - tree.lower).sum()
-    return jax.lax.fori_loop(0, depth, add_split, uniform)
+    return jax.lax.fori_loop(0, depth, add_split, jnp.full(len(alphas), uniform))
+
+
+def _rising(start: Array, count: Array) -> Array:
+    return log_gamma(start + count) - log_gamma(start)

@@ -86,7 +86,7 @@ def select_vine(
         given=given,
         prior=prior,
     )
-    compile_search(menu, len(data.weights), data.weights.dtype)
+    compile_search(menu, len(data.weights), data.weights.dtype, hasty=False)
     with threaded_map() as mapper:
         fixed = None if threshold == "auto" else float(threshold)
         return _assemble(growth.select(rules, *data[:2], fixed, mapper), rules, data, strict)

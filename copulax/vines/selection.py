@@ -66,10 +66,11 @@ class Contest:
     sample: Sample
     criterion: Criterion
     charges: np.ndarray | None = None
+    hasty: bool = False
     choice: Choice | None = None
 
     def search(self) -> Search:
-        return Search.run(self.menu, *self.sample, charges=self.charges)
+        return Search.run(self.menu, *self.sample, charges=self.charges, hasty=self.hasty)
 
     def decide(self, search: Search) -> None:
         self.choice = winner(self.sample, search, self.criterion(search, *self.sample))
@@ -147,12 +148,12 @@ def grow(
 
 
 @functools.cache
-def compile_search(menu: Menu, rows: int, dtype: np.dtype) -> None:
+def compile_search(menu: Menu, rows: int, dtype: np.dtype, hasty: bool) -> None:
     """Compile the two programs of a selection at the same time, by running them on no data."""
     sample = Sample(np.zeros((2, rows), dtype), np.zeros(rows, dtype))
     copula = Coded(np.int32(0), np.int32(0), np.zeros(menu.width, dtype))
     together(
-        lambda: Search.run(menu, *sample) if jax.default_backend() == "cpu" else None,
+        lambda: Search.run(menu, *sample, hasty=hasty) if jax.default_backend() == "cpu" else None,
         lambda: _conditionals(menu, copula, sample.logits),
     )
 
@@ -172,10 +173,10 @@ def select_on_logits(
     def choose(edge: Edge, sample: Sample) -> Choice | Contest:
         if sample.rows < needed[edge]:
             return independence(sample)
-        return Contest(menu, sample, criterion)
+        return Contest(menu, sample, criterion, hasty=True)
 
     if trees:
-        compile_search(menu, len(weights), weights.dtype)
+        compile_search(menu, len(weights), weights.dtype, hasty=True)
     with threaded_map() as mapper:
         grown = grow(list(logits), weights, lambda depth, _: trees[depth], choose, mapper)
         pairs = [choice.copula for _ in trees for choice in next(grown).values()]

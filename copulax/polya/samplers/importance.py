@@ -16,6 +16,7 @@ from jax import Array
 from jax.scipy.special import logsumexp
 
 from copulax.errors import InputError
+from copulax.numerics.compiling import tuned_jit
 from copulax.numerics.precision import is_traced
 from copulax.numerics.sobol import sobol_points
 from copulax.polya.centred import CentredTree
@@ -169,7 +170,7 @@ def _refit(index: Array, state: _Learning) -> _Learning:
     return state._replace(proposals=proposals, beta=beta)
 
 
-@jax.jit
+@tuned_jit()
 def _propose(index: Array, state: _Learning, uniform: Array) -> tuple[Array, Array, Array]:
     """A round's points, and the state's `units` and `log_q` with them."""
     (pilot, size), latest = state.sizes, state.proposal(index)
@@ -189,7 +190,7 @@ def _record(index: Array, state: _Learning, log_f: Array) -> Array:
     return state.insert(state.log_f, index, log_f)
 
 
-@jax.jit
+@tuned_jit()
 def _draw_final(state: _Learning, uniform: tuple[Array, Array]) -> tuple[Array, Array]:
     """Fresh points from the uniform law and the final trees, and their mixture's log density."""
     trees, (spread, to_warp) = state.proposal(slice(-_FINAL_TREES, None)), uniform

@@ -1,6 +1,6 @@
 """Time every estimator, kernel and prediction, beside its peer on the same cores.
 
-    python experiments/benchmark.py                       # Everything; about an hour on two cores.
+    python experiments/benchmark.py                       # Everything; about two hours on two cores.
     python experiments/benchmark.py select_vine --sizes usual --interfaces eager
 
 cold    the first call in a new process, with an empty compilation cache
@@ -49,7 +49,7 @@ def measure(name, size, interface, stage, folder):
         Path(folder, "case.toml").write_text(f'data = "table.csv"\n{case.config[0]}')
         case.config[1].to_csv(Path(folder, "table.csv"), index=False)
     call = getattr(case, interface)
-    found[stage], result = timed(call)
+    found[stage], result = (None, None) if stage == "untimed" else timed(call)
     if stage == "cold":
         found["warm"] = settled(call, None)
         found["GiB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
@@ -95,7 +95,8 @@ def rows_of(name, size, interfaces, stages):
     _, kind, sizes, peer = CASES[name]
     with tempfile.TemporaryDirectory() as folder:
         folder = Path(folder)
-        first = in_process(name, size, "eager", "cold", folder)
+        stage = "untimed" if set(interfaces) == {"command"} else "cold"
+        first = in_process(name, size, "eager", stage, folder)
         for interface in (
             each for each in first.get("interfaces", ["eager"]) if each in interfaces
         ):

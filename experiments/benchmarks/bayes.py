@@ -97,4 +97,5 @@ def group_copulas(rows):
     families = list(PARAMS)[2:6] * 3
     u = np.stack([bicop(name).sample(rows, seeds=[k + 1]) for k, name in enumerate(families)])
     ours = partial(cx.group_copulas, key(), u)
-    return Case(ours, partial(ours, method="neal8"), config=_config("grouping-analysis", u, ""))
+    theirs = partial(ours, method="neal8", strict=False)  # On few rows its chains mix poorly.
+    return Case(ours, theirs, config=_config("grouping-analysis", u, ""))

@@ -1,6 +1,6 @@
 """Time every estimator, kernel and prediction, beside its peer on the same cores.
 
-    python experiments/benchmark.py                       # Everything; about two hours on two cores.
+    python experiments/benchmark.py                       # Everything; hours on two cores.
     python experiments/benchmark.py select_vine --sizes usual --interfaces eager
 
 cold    the first call in a new process, with an empty compilation cache

@@ -13,7 +13,7 @@ R = TypeVar("R")
 _WIDE = {"xla_cpu_prefer_vector_width": 512}
 # Do not split short loops among threads that are busy already.
 ONE_CORE = _WIDE | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-# The older emitters compile in little over half the time, but vectorise less. JAX 0.11 drops them.
+# The older emitters compile in little over half the time, but vectorise less. JAX 0.12 lacks them.
 _HASTY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 

@@ -85,6 +85,14 @@ class Menu:
         params = tuple(place(copula.params[k]) for k in range(self.counts[copula.family]))
         return PairCopula(self.names[copula.family], params, int(copula.rotation))
 
+    def decode_all(
+        self, copulas: Coded, place: Callable[[Any], Any] = jnp.asarray
+    ) -> list[PairCopula]:
+        """`decode` for a stack."""
+        return [
+            self.decode(Coded(*row), place) for row in zip(*jax.device_get(copulas), strict=True)
+        ]
+
     def switch(self, copula: Coded, function: Callable[[Rotated], Any]) -> Any:
         """Apply `function` to one coded copula."""
         hosts = [

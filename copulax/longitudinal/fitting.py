@@ -14,10 +14,10 @@ from copulax.errors import InputError, check_choice
 from copulax.frames.columns import as_frame
 from copulax.longitudinal.clusters import OTHER_WAY, resolve_cluster
 from copulax.longitudinal.estimation import (
-    METHODS,
     FirstStage,
     fit_dependence,
     fit_margins,
+    is_two_stage,
     starting_model,
 )
 from copulax.longitudinal.evidence import clustered_criterion, edge_evidence, neglected_sharing
@@ -99,7 +99,7 @@ def fit_longitudinal(
         dtype: "float64", or "float32" for single precision.
         strict: Raise if the search does not converge. Otherwise see `fit.converged`.
     """
-    check_choice("method", method, METHODS)
+    two_stage = is_two_stage(method)
     links = given_links(likelihood, between, trees)
     check_choice("criterion", criterion, CRITERIA)
     check_choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
@@ -147,7 +147,7 @@ def fit_longitudinal(
         criterion == "clustered" if shrinkage is None else shrinkage
     )
     fit, evidence, sharing = together(
-        lambda: jax.device_get(fit_dependence(first, start, method == "two-stage", clustered_by)),
+        lambda: jax.device_get(fit_dependence(first, start, two_stage, clustered_by)),
         lambda: shrinking and edge_evidence(start.vine, first.logits, panel, cluster),
         lambda: clustered_by in OTHER_WAY and neglected_sharing(first.logits, panel, cluster),
     )

@@ -71,14 +71,11 @@ def _scaled_ranks(xp: Any, columns: Any, counts: Any, ties: str) -> Any:
     tied = ordered[:, 1:] == ordered[:, :-1]
     if xp is jnp or tied.any():
         # A run of ties shares the total before its first, and that through its last.
-        never, highest = (
-            np.zeros_like(each, bool),
-            jax.lax.cummax if xp is jnp else np.maximum.accumulate,
-        )
+        never = np.zeros_like(each, bool)
+        highest = jax.lax.cummax if xp is jnp else np.maximum.accumulate
         below = highest(xp.where(xp.hstack([never, tied]), 0, below), 1)
-        through = -highest(xp.where(xp.hstack([tied, never]), -np.inf, -totals)[:, ::-1], 1)[
-            :, ::-1
-        ]
+        ends = xp.where(xp.hstack([tied, never]), np.inf, totals)
+        through = -highest(-ends[:, ::-1], 1)[:, ::-1]
     ranks = {"min": below + 1, "max": through}.get(ties, (below + 1 + through) / 2)
     scaled = xp.where(gap, xp.nan, ranks / (totals[:, -1:] + 1))
     if xp is jnp:

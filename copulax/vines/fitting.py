@@ -3,11 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from copulax.copulas.checks import MIN_ROWS, check_columns, column_names, weighted_sample
-from copulax.copulas.menu import Coded
 from copulax.copulas.pair import PairCopula
 from copulax.errors import InputError, check_choice
 from copulax.numerics.optimise import Status, require_convergence
@@ -106,11 +104,9 @@ def as_vine(model: Any) -> Vine:
 
 def compact(vine: Vine, like: np.ndarray) -> Vine:
     """The vine in the data's precision, and with no unused family to compile."""
-    copulas = jax.device_get(vine.copulas)
-    pairs = [vine.menu.decode(Coded(*row), np.asarray) for row in zip(*copulas, strict=True)]
-    return Vine.from_pairs(vine.structure, pairs).with_params(
-        copulas.params[vine.slots].astype(like.dtype)
-    )
+    pairs = vine.menu.decode_all(vine.copulas, np.asarray)
+    params = np.asarray(vine.copulas.params, like.dtype)[vine.slots]
+    return Vine.from_pairs(vine.structure, pairs).with_params(params)
 
 
 def _check_count(vine: Vine, what: str) -> None:

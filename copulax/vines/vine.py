@@ -101,8 +101,7 @@ class Vine(engine.EdgeTable, Copula):
     @property
     def pairs(self) -> list[PairCopula]:
         """The copula on each of `structure.edges`."""
-        rows = zip(*jax.device_get(self.copulas), strict=True)
-        return [self.menu.decode(Coded(*row)) for row in rows]
+        return self.menu.decode_all(self.copulas)
 
     @property
     def params(self) -> Array:

@@ -109,7 +109,7 @@ def neighbours(
     reach = jnp.where(found, jnp.sqrt(closest), 0).sum(0) / jnp.maximum(found.sum(0), 1)
     log_width = kernel.log_width + jnp.log(reach + 1e-3)
     power = 1 + jax.nn.sigmoid(kernel.logit_power)
-    # Over many rows, seven digits of a weight are plenty, and take a sixth of the time.
+    # Over many rows, six digits of a weight are plenty, and take a sixth of the time.
     dtype = np.float32 if count > _MANY_ROWS else squares.dtype
     weights = _decay(*floats_as((squares, closest.min(axis=0), log_width, power), dtype))
     return Neighbours(weights.astype(squares.dtype), squares < _FAR, index)
